@@ -1,0 +1,1 @@
+"""Rules: check results in, verdict out."""

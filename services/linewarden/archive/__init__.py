@@ -1,0 +1,1 @@
+"""Rejects out to storage, and back."""

@@ -1,0 +1,1 @@
+"""The generated gRPC stubs, and the few value types that every layer shares."""

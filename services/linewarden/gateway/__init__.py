@@ -1,0 +1,1 @@
+"""The gRPC server, its ledger and deadlines, and the Python client."""

@@ -1,0 +1,1 @@
+"""Model runtimes, and how each kind of check reads its model."""

@@ -1,0 +1,1 @@
+"""From a frame to model input: decode, locate, crop, tile."""

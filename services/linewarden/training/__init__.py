@@ -1,0 +1,1 @@
+"""Data sets, model families, export and calibration. Nothing else imports torch."""
