@@ -36,7 +36,8 @@ class Pose:
         cos = self.scale * math.cos(math.radians(self.angle))
         sin = self.scale * math.sin(math.radians(self.angle))
         turn = np.array([[cos, sin, self.x], [-sin, cos, self.y], [0.0, 0.0, 1.0]])
-        return turn @ translation((1 - template_shape[1]) / 2, (1 - template_shape[0]) / 2)
+        to_centre = translation((1 - template_shape[1]) / 2, (1 - template_shape[0]) / 2)
+        return np.asarray(turn @ to_centre, np.float64)
 
 
 def translation(x: float, y: float) -> Affine:

@@ -1,0 +1,1 @@
+"""Generated from proto/linewarden/v1 by `make proto`."""
