@@ -1,0 +1,86 @@
+"""Writing a recipe, so that no interruption leaves half of one."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import yaml
+
+from linewarden.contract.errors import InputError
+from linewarden.recipe.load import (
+    CHECKSUM_FILE,
+    SPEC_FILE,
+    Checksums,
+    Recipe,
+    digest,
+    load_recipe,
+)
+from linewarden.recipe.schema import RecipeSpec
+
+_OUR_ENTRIES = {SPEC_FILE, CHECKSUM_FILE, "calibration", "models", "pictures", "templates"}
+_HEADER = """\
+# A linewarden recipe. Edit this file to make a new version; the other files are checksummed.
+# Each check's threshold follows from false_reject, the share of good parts that may be rejected.
+"""
+
+
+def require_free(folder: Path) -> None:
+    """Refuse to write over anything but an earlier recipe."""
+    if (folder / CHECKSUM_FILE).is_file() or not folder.exists():
+        return
+    if not folder.is_dir() or any(folder.iterdir()):
+        raise InputError(f"{folder} exists and is not a recipe: choose another --out")
+
+
+def save_recipe(folder: Path, spec: RecipeSpec, files: Mapping[str, bytes]) -> Recipe:
+    """Write a recipe. It replaces an earlier one there, but keeps files that people added."""
+    require_free(folder)
+    target = folder.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    checksums = Checksums(format=1, sha256={name: digest(files[name]) for name in sorted(files)})
+    contents = {
+        **files,
+        SPEC_FILE: _to_yaml(spec).encode(),
+        CHECKSUM_FILE: checksums.model_dump_json(indent=2).encode(),
+    }
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}-") as scratch:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        for name, data in contents.items():
+            _write(new / name, data)
+        load_recipe(new)
+        try:
+            if target.exists():
+                for entry in _added_by_people(target):
+                    (new / entry).parent.mkdir(parents=True, exist_ok=True)
+                    os.link(target / entry, new / entry, follow_symlinks=False)
+                target.rename(old)
+            new.rename(target)
+        except BaseException:
+            if old.exists() and not target.exists():
+                old.rename(target)
+            raise
+    return load_recipe(folder)
+
+
+def _added_by_people(folder: Path) -> list[Path]:
+    entries = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
+    return [entry for entry in entries if entry.parts[0] not in _OUR_ENTRIES]
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _to_yaml(spec: RecipeSpec) -> str:
+    fields = spec.model_dump(mode="json", exclude_none=True)
+    for view in fields["views"].values():
+        for side in ("width", "height"):
+            low, high = view["frame"][side]
+            view["frame"][side] = low if low == high else [low, high]
+    body = yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    return _HEADER + body

@@ -1,0 +1,118 @@
+"""recipe.yaml: the part of a recipe that people read and edit."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from linewarden.contract.errors import InputError
+from linewarden.contract.limits import MAX_SIDE, MAX_VIEWS
+
+MIN_FALSE_REJECT = 1e-5
+MAX_FALSE_REJECT = 0.25
+
+# Letters of any script, digits, and some punctuation that is harmless in a file name.
+Name = Annotated[str, Field(pattern=r"^\w[\w .()+-]*$", max_length=64)]
+Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
+Scale = Annotated[float, Field(ge=0.25, le=4)]
+SideRange = Annotated[
+    tuple[Side, Side], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else (v, v))
+]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class FrameSpec(Strict):
+    """The frames that a view's models learnt. Any other is NOT_DECIDABLE."""
+
+    width: SideRange
+    height: SideRange
+    color: Literal["mono", "color", "either"]
+    bits: Annotated[int, Field(ge=8, le=16)] | None = None
+    min_contrast: float = Field(ge=0, le=255)
+
+
+class Locate(Strict):
+    template: str
+    mask: str | None = None
+    min_score: float = Field(gt=0, le=1)
+    max_angle: float = Field(default=180, ge=0, le=180)
+    scale: tuple[Scale, Scale] = (1, 1)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.scale[0] > self.scale[1]:
+            raise ValueError("scale is [smallest, largest]")
+        return self
+
+
+class Region(Strict):
+    """A box in the template's pixels if the view locates the part, and otherwise the frame's."""
+
+    x: int = Field(ge=-MAX_SIDE, le=MAX_SIDE)
+    y: int = Field(ge=-MAX_SIDE, le=MAX_SIDE)
+    width: Side
+    height: Side
+
+
+class Check(Strict):
+    kind: Literal["anomaly"]
+    model: Name
+    region: Region | None = None  # the whole frame
+    disposition: Name = "scrap"
+    threshold: Annotated[float, Field(gt=0)] | None = None  # from the false-reject budget
+
+
+class View(Strict):
+    frame: FrameSpec
+    locate: Locate | None = None
+    checks: dict[Name, Check] = Field(min_length=1)
+
+
+class Rules(Strict):
+    dispositions: tuple[Name, ...] = Field(
+        default=("scrap", "rework"), min_length=1
+    )  # gravest first
+    not_decidable: Name = "reinspect"
+
+
+class RecipeSpec(Strict):
+    format: Literal[1]
+    name: Name
+    deadline_ms: int = Field(ge=1, le=600_000)
+    false_reject: float = Field(default=0.01, ge=MIN_FALSE_REJECT, le=MAX_FALSE_REJECT)
+    rules: Rules = Rules()
+    views: dict[Name, View] = Field(min_length=1, max_length=MAX_VIEWS)
+
+    def checks(self) -> Iterator[tuple[str, Check]]:
+        """Every check, with its key in the file."""
+        for view_name, view in self.views.items():
+            for name, check in view.checks.items():
+                yield f"views.{view_name}.checks.{name}", check
+
+    def view_name(self, name: str) -> str:
+        """The view that a caller means: a recipe's only view needs no name."""
+        if name in self.views:
+            return name
+        if not name and len(self.views) == 1:
+            return next(iter(self.views))
+        problem = f"has no view {name!r}" if name else "needs each view named"
+        raise InputError(f"recipe {self.name} {problem}: its views are {', '.join(self.views)}")
+
+    @property
+    def check_budget(self) -> float:
+        """Each check's equal share of the false rejects. The sum holds however they correlate."""
+        return self.false_reject / sum(len(view.checks) for view in self.views.values())
+
+    @model_validator(mode="after")
+    def _known_dispositions(self) -> Self:
+        for key, check in self.checks():
+            if check.disposition not in self.rules.dispositions:
+                raise ValueError(
+                    f"{key}.disposition: {check.disposition!r} is not in rules.dispositions"
+                )
+        return self
