@@ -1,0 +1,82 @@
+"""A region of a frame, cut out at a model's scale and in tiles that fit one pass."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
+
+from linewarden.contract.geometry import Affine, Image, scaling, translation
+from linewarden.preprocess.decode import as_rgb
+from linewarden.recipe.card import InputSpec
+from linewarden.recipe.schema import Region
+
+GRID = 16  # a model's input is a whole number of these cells a side
+OVERLAP = 4 * GRID  # at least, between tiles: a defect on a seam has context in one of them
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A region as a model sees it: upright and scaled. It holds no pixels."""
+
+    to_frame: Affine
+    width: int
+    height: int
+    max_side: int
+
+    def tiles(self) -> Iterator[tuple[int, int, int, int]]:
+        """x, y, width and height of tiles of one size that cover the crop."""
+        xs, width = _spans(self.width, self.max_side)
+        ys, height = _spans(self.height, self.max_side)
+        return ((x, y, width, height) for y in ys for x in xs)
+
+
+def plan_crop(
+    frame_shape: tuple[int, ...], region: Region | None, placement: Affine | None, spec: InputSpec
+) -> Crop:
+    """`placement` maps the template to the frame, if the part was located."""
+    if region is None:
+        region, placement = Region(x=0, y=0, width=frame_shape[1], height=frame_shape[0]), None
+    width, height = (
+        GRID * max(2, round(side * spec.scale / GRID)) for side in (region.width, region.height)
+    )
+    to_frame = translation(region.x, region.y) @ scaling(
+        region.width / width, region.height / height
+    )
+    return Crop(
+        to_frame if placement is None else placement @ to_frame, width, height, spec.max_side
+    )
+
+
+def cut_tiles(image: Image, crop: Crop) -> Iterator[Image]:
+    """Model input: an RGB image for each of the crop's tiles."""
+    for x, y, width, height in crop.tiles():
+        yield as_rgb(warp(image, crop.to_frame @ translation(x, y), width, height))
+
+
+def warp(image: Image, to_image: Affine, width: int, height: int) -> Image:
+    """Resample an image. Every pixel of it counts, so that shrinking skips no hairline."""
+    step = float(np.linalg.norm(to_image[:2, :2], axis=0).max())
+    factor = max(1, math.ceil(step / 1.5))  # bilinear samples 1.5 pixels apart miss none
+    fine = cv2.warpAffine(
+        image,
+        (to_image @ scaling(1 / factor, 1 / factor))[:2],
+        (width * factor, height * factor),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    if factor > 1:
+        fine = cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA)
+    return cast(Image, fine)
+
+
+def _spans(length: int, limit: int) -> tuple[list[int], int]:
+    """The starts and the common length of the fewest and shortest spans that cover a side."""
+    if length <= limit:
+        return [0], length
+    count = math.ceil((length - OVERLAP) / (limit - OVERLAP))
+    size = GRID * math.ceil((length + (count - 1) * OVERLAP) / count / GRID)
+    spare = (length - size) // GRID
+    return [GRID * (index * spare // (count - 1)) for index in range(count)], size
