@@ -1,0 +1,3 @@
+from linewarden.cli.main import main
+
+main()

@@ -1,0 +1,20 @@
+"""The terminal. Results go to standard output, and everything else to standard error."""
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+# No markup: file names and part ids are text, whatever brackets they hold.
+results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def progress_bar() -> Progress:
+    """A bar on standard error that leaves nothing behind, and shows only on a terminal."""
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    return Progress(
+        *columns,
+        console=errors,
+        transient=True,
+        redirect_stdout=False,
+        disable=not errors.is_terminal,
+    )

@@ -1,0 +1,80 @@
+"""The anomaly check: a score, a heat map, and boxes in the frame's pixels.
+
+Every anomaly model has one tensor contract:
+
+    image  uint8    (n, height, width, 3)  RGB, each side a multiple of 16
+    heat   float32  (n, height / s, width / s) for a stride s that divides 16
+    score  float32  (n,)  on the heat's scale, and no higher than its peak
+"""
+
+from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from linewarden.contract.errors import Undecidable
+from linewarden.contract.geometry import Affine, Image, scaling, transform
+from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, Box, Finding
+from linewarden.inference.runtime import Model
+from linewarden.preprocess.crop import Crop, cut_tiles
+
+MAX_FINDINGS = 20
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """How unusual each cell of a region is, on the scale of the check's score and threshold."""
+
+    cells: NDArray[np.float32]
+    to_frame: Affine
+
+    def in_frame(self, frame_shape: tuple[int, ...]) -> NDArray[np.float32]:
+        """The heat at each pixel of the frame: 0 outside the region."""
+        size, affine = (frame_shape[1], frame_shape[0]), self.to_frame[:2]
+        heat = cv2.warpAffine(self.cells, affine, size, borderMode=cv2.BORDER_REPLICATE)
+        inside = cv2.warpAffine(np.ones_like(self.cells), affine, size, flags=cv2.INTER_NEAREST)
+        return cast(NDArray[np.float32], heat * inside)
+
+
+def score_crop(model: Model, image: Image, crop: Crop) -> tuple[float, HeatMap]:
+    """The worst tile's score, and the heat of all tiles as one map."""
+    outputs = [model(tile) for tile in cut_tiles(image, crop)]
+    if not all(np.isfinite(tensor).all() for output in outputs for tensor in output.values()):
+        raise Undecidable(CAUSE_CHECK_FAILED, "the model gave a score that is not a number")
+    tiles = list(crop.tiles())
+    stride = tiles[0][2] // outputs[0]["heat"].shape[1]
+    cells = np.zeros((crop.height // stride, crop.width // stride), np.float32)
+    for tile, output in zip(tiles, outputs, strict=True):
+        x, y, width, height = (value // stride for value in tile)
+        window = cells[y : y + height, x : x + width]
+        np.maximum(window, output["heat"], out=window)
+    score = max(float(output["score"]) for output in outputs)
+    return score, HeatMap(cells, crop.to_frame @ scaling(stride, stride))
+
+
+def find_anomalies(heat: HeatMap, threshold: float, frame_shape: tuple[int, ...]) -> list[Finding]:
+    """A finding for each connected patch of cells above the threshold, the hottest first."""
+    hot = heat.cells > threshold
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(hot.view(np.uint8))
+    peaks = np.zeros(count)
+    np.maximum.at(peaks, labels[hot].astype(np.intp), heat.cells[hot])
+    findings = []
+    for label in np.argsort(-peaks)[: min(count - 1, MAX_FINDINGS)]:
+        x, y, width, height, _ = boxes[label]
+        rows, columns = np.nonzero(labels[y : y + height, x : x + width] == label)
+        box = _frame_box(np.column_stack([columns + x, rows + y]), heat.to_frame, frame_shape)
+        confidence = peaks[label] / (peaks[label] + threshold)
+        findings.append(Finding(label="anomaly", confidence=confidence, box=box))
+    return findings
+
+
+def _frame_box(cells: NDArray[np.intp], to_frame: Affine, frame_shape: tuple[int, ...]) -> Box:
+    """The box of frame pixels around these (x, y) cells."""
+    centres = transform(to_frame, cells.astype(np.float64)) + 0.5  # from the frame's corner
+    reach = np.abs(to_frame[:2, :2]).sum(axis=1) / 2
+    size = np.array(frame_shape[1::-1])
+    low = np.clip(np.rint(centres.min(axis=0) - reach), 0, size - 1).astype(int)
+    high = np.clip(np.rint(centres.max(axis=0) + reach), low + 1, size).astype(int)
+    return Box(x=low[0], y=low[1], width=high[0] - low[0], height=high[1] - low[1])

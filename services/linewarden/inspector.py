@@ -1,0 +1,112 @@
+"""The stages in order, in one process: the Python API, and the heart of `inspect` and `serve`."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from linewarden.aggregator.rules import decide, undecided_view
+from linewarden.contract.errors import InputError, Undecidable
+from linewarden.contract.frames import FrameLike, as_frame
+from linewarden.contract.geometry import Image
+from linewarden.contract.v1.frame_pb2 import Frame
+from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, Verdict, ViewResult
+from linewarden.inference.anomaly import HeatMap, find_anomalies, score_crop
+from linewarden.inference.parity import load_proven
+from linewarden.preprocess.crop import plan_crop
+from linewarden.preprocess.decode import decode
+from linewarden.preprocess.frame import require_learnt
+from linewarden.preprocess.view import Locator
+from linewarden.recipe.load import Recipe, load_recipe
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Examination:
+    """A view's result for `decide`, with the pictures behind it as far as the stages got."""
+
+    result: ViewResult
+    image: Image | None = None
+    heat: dict[str, HeatMap] = field(default_factory=dict)  # by check
+
+
+class Inspector:
+    """A recipe, loaded and proven on this machine. One serves any number of threads.
+
+    >>> verdict = Inspector("recipes/bottle").inspect("photo.jpg", part_id="A7")
+    """
+
+    def __init__(self, recipe: Recipe | str | os.PathLike[str]) -> None:
+        self.recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+        self._models = {name: load_proven(self.recipe, name) for name in self.recipe.cards}
+        self._locators = {
+            name: Locator(view.locate, self.recipe.read)
+            for name, view in self.recipe.spec.views.items()
+            if view.locate
+        }
+
+    def inspect(self, frames: FrameLike | Mapping[str, FrameLike], part_id: str = "") -> Verdict:
+        """Judge a part by its frames, keyed by view. A one-view recipe takes the frame alone.
+
+        Nothing is recorded or archived, and no deadline applies.
+        """
+        start = time.perf_counter()
+        named = frames if isinstance(frames, Mapping) else {"": frames}
+        views = {self.recipe.spec.view_name(name): frame for name, frame in named.items()}
+        if len(views) < len(named):
+            raise InputError("a view was given twice")
+        results = [self.examine(name, as_frame(frame)).result for name, frame in views.items()]
+        verdict = decide(self.recipe, results)
+        verdict.part_id, verdict.elapsed_ms = part_id, _ms_since(start)
+        return verdict
+
+    def examine(self, view: str, frame: Frame) -> Examination:
+        """Run one view's checks. Whatever goes wrong is in the result, and is never raised."""
+        examination = Examination(ViewResult(name=view))
+        try:
+            self._run_stages(examination, frame)
+        except Undecidable as error:
+            examination.result.MergeFrom(undecided_view(view, error.cause, str(error)))
+        except Exception as error:
+            log.exception("view %r could not be examined", view)
+            reason = f"the inspection failed with {type(error).__name__}"
+            examination.result.MergeFrom(undecided_view(view, CAUSE_CHECK_FAILED, reason))
+        return examination
+
+    def _run_stages(self, examination: Examination, frame: Frame) -> None:
+        result = examination.result
+        view = self.recipe.spec.views[result.name]
+        with _timed(result, "decode_ms"):
+            image = examination.image = decode(frame, view.frame.bits)
+            require_learnt(image, view.frame)
+        placement = None
+        if view.locate:
+            with _timed(result, "locate_ms"):
+                located = self._locators[result.name].locate(image)
+            result.pose.CopyFrom(located.pose)
+            placement = located.placement
+        with _timed(result, "checks_ms"):
+            for name, check in view.checks.items():
+                spec = self.recipe.cards[check.model].input
+                crop = plan_crop(image.shape, check.region, placement, spec)
+                score, heat = score_crop(self._models[check.model], image, crop)
+                threshold = self.recipe.threshold(check)
+                findings = find_anomalies(heat, threshold, image.shape) if score > threshold else []
+                result.checks.add(name=name, score=score, threshold=threshold, findings=findings)
+                examination.heat[name] = heat
+
+
+@contextmanager
+def _timed(result: ViewResult, stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    try:
+        yield
+    finally:
+        setattr(result.timings, stage, _ms_since(start))
+
+
+def _ms_since(start: float) -> float:
+    return round((time.perf_counter() - start) * 1000, 3)
