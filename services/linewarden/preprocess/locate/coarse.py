@@ -1,0 +1,124 @@
+"""Try every position, angle and scale on a small copy of the scene.
+
+The scene becomes one plane of bytes for each of 16 directions, saying how well each pixel agrees
+with it. A posed model's scores at all positions are then a sum of shifted planes, which the CPU
+adds a whole vector at a time. Edges are a few pixels wide, so every second position is enough:
+planes are split by the parity of x and y to keep those positions side by side in memory.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from linewarden.contract.geometry import Image
+from linewarden.preprocess.locate.fit import Floats
+from linewarden.preprocess.locate.jit import kernel
+
+DIRECTIONS = 16
+FULL = 5  # a point's highest response
+POINTS = 48  # POINTS * FULL fits a byte
+STEP = 2.2  # pixels that the outer points move from one angle or scale to the next
+BLOCK = 4096  # positions summed at a time, to stay in the cache
+
+
+@dataclass(frozen=True)
+class Stencils:
+    """A model at each angle and scale."""
+
+    poses: Floats  # (m, 2): angle and scale
+    taps: NDArray[np.int64]  # (m, POINTS, 3): plane, row and column
+
+
+def make_stencils(
+    points: Floats, factor: float, max_angle: float, scale: tuple[float, float]
+) -> Stencils:
+    points = points[np.arange(POINTS) * len(points) // POINTS]
+    radius = float(np.quantile(np.hypot(points[:, 0], points[:, 1]), 0.9)) * factor
+    angles = _centres(-max_angle, max_angle, min(STEP / (radius * scale[1]), math.radians(12)))
+    scales = _centres(*scale, STEP / radius)
+    poses = np.stack(np.meshgrid(angles, scales), -1).reshape(-1, 2)
+    turn = np.exp(-1j * poses[:, :1])
+    places = (points[:, 0] + 1j * points[:, 1]) * turn * poses[:, 1:] * factor
+    normals = np.angle((points[:, 2] + 1j * points[:, 3]) * turn)
+    x, y = np.rint(places.real).astype(np.int64), np.rint(places.imag).astype(np.int64)
+    direction = np.rint(normals / math.tau * DIRECTIONS).astype(np.int64) % DIRECTIONS
+    return Stencils(poses, np.stack([direction * 4 + y % 2 * 2 + x % 2, y // 2, x // 2], -1))
+
+
+def _centres(low: float, high: float, step: float) -> Floats:
+    count = max(1, math.ceil((high - low) / step))
+    return low + (np.arange(count) + 0.5) * (high - low) / count
+
+
+def search(
+    image: Image, factor: float, floor: float, stencils: Stencils, min_score: float
+) -> tuple[Floats, Floats]:
+    """The poses that score better than their neighbours and at least `min_score`; their scores."""
+    height, width = image.shape[0] // 2, image.shape[1] // 2
+    size = height * width
+    starts = stencils.taps @ np.array([size, width, 1])
+    # A tap beyond the scene's edge reads some other pixel. The fit that follows is not fooled.
+    margin = int(np.abs(stencils.taps[..., 1:]).max()) * (width + 1)
+    planes = np.empty(4 * DIRECTIONS * size + 2 * margin, np.uint8)
+    planes[:margin] = planes[len(planes) - margin :] = 0
+    dx, dy = cv2.spatialGradient(image)
+    _respond(np.asarray(dx), np.asarray(dy), 8 * floor, planes[margin:])
+
+    best, which = np.zeros(size, np.uint8), np.zeros(size, np.uint16)
+    _accumulate(planes, (starts + margin).astype(np.uint64), best, which)
+    around = cv2.dilate(best.reshape(height, width), np.ones((3, 3), np.uint8)).ravel()
+    peaks = np.flatnonzero((best == around) & (best >= max(1, int(min_score * FULL * POINTS))))
+    places = np.column_stack([peaks % width, peaks // width]) * (2 / factor)
+    return np.hstack([places, stencils.poses[which[peaks]]]), best[peaks] / (FULL * POINTS)
+
+
+@kernel
+def _respond(dx: NDArray[np.int16], dy: NDArray[np.int16], floor: float, planes: Image) -> None:
+    """Fill `planes`, laid out as (direction, parity of y, parity of x, row, column)."""
+    height, width = dx.shape[0] // 2, dx.shape[1] // 2
+    size = height * width
+    angles, limits = np.empty(4 * size, np.uint8), np.empty(4 * size, np.uint8)
+    f32 = np.float32
+    for y in range(2 * height):
+        for parity in range(2):
+            start = (y % 2 * 2 + parity) * size + y // 2 * width
+            for x in range(width):
+                column, at = np.uint64(2 * x + parity), np.uint64(start + x)
+                gx, gy = f32(dx[y, column]), f32(dy[y, column])
+                length = abs(gx) + abs(gy) + f32(1e-3)
+                # The angle in 256ths of a turn, to within 4 degrees.
+                angle = f32(64) - f32(64) * gx / length
+                angles[at] = np.int32((angle if gy >= 0 else -angle) + f32(256.5))
+                limit = length * f32(FULL / (1.25 * floor)) - f32(FULL)
+                limits[at] = np.int32(min(max(limit, f32(0)), f32(FULL)))
+    for direction in range(DIRECTIONS):
+        plane, aim = planes[direction * 4 * size :], np.uint8(direction * 256 // DIRECTIONS)
+        for i in range(4 * size):
+            off = min(np.uint8(angles[i] - aim), np.uint8(aim - angles[i]), np.uint8(32))
+            plane[i] = min(np.uint8(np.uint8(32 - off) >> 2), limits[i])
+
+
+@kernel
+def _accumulate(
+    planes: Image, starts: NDArray[np.uint64], best: Image, which: NDArray[np.uint16]
+) -> None:
+    """For each position, the best sum of responses and the stencil that gave it."""
+    total = np.empty(BLOCK, np.uint8)
+    for first in range(0, len(best), BLOCK):
+        count = min(BLOCK, len(best) - first)
+        p, leader, winner = planes[first:], best[first:], which[first:]
+        for stencil in range(len(starts)):
+            for i in range(count):
+                total[i] = 0
+            for k in range(0, POINTS, 6):
+                s = starts[stencil, k:]
+                a, b, c, d, e, f = s[0], s[1], s[2], s[3], s[4], s[5]
+                for i in range(count):
+                    j = np.uint64(i)
+                    total[i] += p[a + j] + p[b + j] + p[c + j] + p[d + j] + p[e + j] + p[f + j]
+            for i in range(count):
+                winner[i] = np.uint16(stencil) if total[i] > leader[i] else winner[i]
+                leader[i] = max(total[i], leader[i])

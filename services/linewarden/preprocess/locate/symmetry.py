@@ -1,0 +1,80 @@
+"""The ways in which a part can be moved and still look much the same.
+
+A search may settle on any of these look-alikes. Only a few points, the marks, tell them apart:
+a keyway, a notch, a print inside a round outline.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from linewarden.preprocess.locate.edges import MIN_POINTS, REST, Edges, spread
+from linewarden.preprocess.locate.fit import Floats
+
+ALIKE = 0.6  # the score from which a moved part is a look-alike
+SAME = 0.9  # and from which the coarse search need not try both
+MARKS = 64
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    poses: Floats  # (k, 4), relative to the part, starting with the part at rest
+    marks: Floats  # no points if nothing tells the poses apart
+    period: float  # radians after which the part repeats; 0 if it is round
+
+    @property
+    def has_angle(self) -> bool:
+        return self.period > 0 or len(self.marks) > 0
+
+
+def round_symmetry(edges: Edges) -> Symmetry | None:
+    """The symmetry of a part whose edges are mostly circles about one centre."""
+    centre = _centre(edges.points)
+    trials = _turns(centre, np.arange(1, 12) * 2.39996)  # the golden angle shares no period
+    credit = np.mean([edges.credit(pose) for pose in trials], axis=0)
+    score = np.average(credit, weights=edges.trust)
+    if np.average(credit > 0.75, weights=edges.trust) < 0.4:
+        return None
+    marks = _marks(edges, credit)
+    radius = np.hypot(*(marks[:, :2] - centre).T).max(initial=0) * edges.factor
+    angles = np.linspace(0, math.tau, max(60, round(math.tau * radius)), endpoint=False)
+    return Symmetry(_turns(centre, angles), marks, 0.0 if score >= SAME else math.tau)
+
+
+def folded_symmetry(edges: Edges, poses: Floats, scores: Floats) -> Symmetry:
+    """The symmetry of a part that was found at these poses in its own template."""
+    turned = (np.abs(poses[:, 2]) > math.radians(2)) & (scores >= ALIKE)
+    poses, scores = poses[turned], scores[turned]
+    if not len(poses):
+        return Symmetry(REST[None], edges.points[:0], math.tau)
+    credit = np.array([edges.credit(pose) for pose in poses])
+    # The closest look-alikes are the hardest to tell apart, so they choose the marks.
+    marks = _marks(edges, credit[scores >= scores.max() - 0.05].mean(axis=0))
+    period = np.abs(poses[scores >= SAME, 2]).min(initial=math.tau)
+    return Symmetry(np.vstack([REST, poses]), marks, float(period))
+
+
+def _marks(edges: Edges, credit: Floats) -> Floats:
+    missed = credit < 0.4
+    if edges.trust[missed].sum() < MIN_POINTS / 2:
+        return edges.points[:0]
+    return spread(edges.points[missed], edges.trust[missed], MARKS)
+
+
+def _centre(points: Floats) -> Floats:
+    """The place that most normals pass through."""
+    tangents = np.column_stack([-points[:, 3], points[:, 2]])
+    targets = np.sum(tangents * points[:, :2], axis=1)
+    weights = np.ones(len(points))
+    for _ in range(12):
+        weighted = tangents.T * weights
+        centre: Floats = np.linalg.solve(weighted @ tangents + 1e-9 * np.eye(2), weighted @ targets)
+        miss = np.abs(tangents @ centre - targets)
+        weights = 1 / (1 + (miss / (2 * np.quantile(miss, 0.35) + 1e-6)) ** 2) ** 2
+    return centre
+
+
+def _turns(centre: Floats, angles: Floats) -> Floats:
+    shift = complex(*centre) * (1 - np.exp(-1j * angles))
+    return np.column_stack([shift.real, shift.imag, angles, np.ones(len(angles))])
