@@ -1,0 +1,1 @@
+"""A line that needs no camera: rendered bottles, trained on and inspected."""
