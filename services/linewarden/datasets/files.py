@@ -1,0 +1,78 @@
+"""The images under a path, without the clutter that gathers among them."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from linewarden.contract.errors import InputError
+
+# Formats that cannot be decoded are here too: such a file must get an error, not be overlooked.
+_SUFFIX = re.compile(
+    r"\.(jp(e?g|e|2)|jfif|jxl|png|bmp|dib|tiff?|webp|gif|hei[cf]|avif|p[bgpn]m|tga|exr|raw|dng)",
+    re.IGNORECASE,
+)
+_SIGNATURE = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|BM.{4}\0{4}|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|GIF8[79]a|P[4-6]\n[#\d]"
+    rb"|.{4}(ftyp(hei[cx]|mif1|avif)|jP  |JXL )",
+    re.DOTALL,
+)
+_CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+
+
+def find_images(path: Path, skip: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
+    """This file, or every image under this folder in natural order: 2.png before 10.png.
+
+    A file is an image if its suffix or its first bytes say so. Folders to `skip` are not opened.
+    """
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        problem = "is not a file or a folder" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}")
+    # A link back up the tree would bring in everything beside the folder.
+    seen = set(path.resolve().parents)
+
+    def walk(folder: Path) -> Iterator[Path]:
+        seen.add(folder.resolve())
+        for entry in sorted(folder.iterdir(), key=_natural_key):
+            if not entry.is_dir():
+                if _is_image(entry):
+                    yield entry
+            elif not (_is_clutter(entry) or skip(entry) or _links_into(entry, seen)):
+                yield from walk(entry)
+
+    return list(walk(path))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """The folders directly in this one, as far as they can be seen."""
+    return sorted(
+        (entry for entry in folder.glob("*/") if not _is_clutter(entry)), key=_natural_key
+    )
+
+
+def _links_into(folder: Path, seen: set[Path]) -> bool:
+    return folder.is_symlink() and folder.resolve() in seen
+
+
+def _is_clutter(folder: Path) -> bool:
+    return folder.name.startswith(".") or folder.name in _CLUTTER_FOLDERS
+
+
+def _is_image(file: Path) -> bool:
+    if file.name.startswith("._"):
+        return False
+    if _SUFFIX.fullmatch(file.suffix):
+        return file.is_file() or not file.exists()  # a dead link counts, but a pipe would hang
+    if not file.is_file():
+        return False
+    try:
+        with file.open("rb") as stream:
+            return bool(_SIGNATURE.match(stream.read(16)))
+    except OSError:
+        return True  # it may be one, and whoever opens it next will say what is wrong
+
+
+def _natural_key(path: Path) -> tuple[list[str | int], str]:
+    pieces = re.split(r"([0-9]+)", path.name.casefold())
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], path.name
