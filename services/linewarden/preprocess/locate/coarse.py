@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
-from linewarden.preprocess.locate.fit import Floats
 from linewarden.preprocess.locate.jit import kernel
+from linewarden.preprocess.locate.poses import Floats
 
 DIRECTIONS = 16
 FULL = 5  # a point's highest response
 POINTS = 48  # POINTS * FULL fits a byte
 STEP = 2.2  # pixels that the outer points move from one angle or scale to the next
+SECTOR = math.radians(90)
 BLOCK = 4096  # positions summed at a time, to stay in the cache
 
 
@@ -30,6 +31,7 @@ class Stencils:
 
     poses: Floats  # (m, 2): angle and scale
     taps: NDArray[np.int64]  # (m, POINTS, 3): plane, row and column
+    sectors: NDArray[np.int64]  # (m,): a place may give one candidate for each sector of angle
 
 
 def make_stencils(
@@ -45,7 +47,8 @@ def make_stencils(
     normals = np.angle((points[:, 2] + 1j * points[:, 3]) * turn)
     x, y = np.rint(places.real).astype(np.int64), np.rint(places.imag).astype(np.int64)
     direction = np.rint(normals / math.tau * DIRECTIONS).astype(np.int64) % DIRECTIONS
-    return Stencils(poses, np.stack([direction * 4 + y % 2 * 2 + x % 2, y // 2, x // 2], -1))
+    taps = np.stack([direction * 4 + y % 2 * 2 + x % 2, y // 2, x // 2], -1)
+    return Stencils(poses, taps, ((poses[:, 0] + max_angle) // SECTOR).astype(np.int64))
 
 
 def _centres(low: float, high: float, step: float) -> Floats:
@@ -54,9 +57,9 @@ def _centres(low: float, high: float, step: float) -> Floats:
 
 
 def search(
-    image: Image, factor: float, floor: float, stencils: Stencils, min_score: float
-) -> tuple[Floats, Floats]:
-    """The poses that score better than their neighbours and at least `min_score`; their scores."""
+    image: Image, factor: float, floor: float, stencils: Stencils, min_score: float, count: int
+) -> Floats:
+    """The best `count` poses of those that beat their neighbours and `min_score`."""
     height, width = image.shape[0] // 2, image.shape[1] // 2
     size = height * width
     starts = stencils.taps @ np.array([size, width, 1])
@@ -67,12 +70,15 @@ def search(
     dx, dy = cv2.spatialGradient(image)
     _respond(np.asarray(dx), np.asarray(dy), 8 * floor, planes[margin:])
 
-    best, which = np.zeros(size, np.uint8), np.zeros(size, np.uint16)
-    _accumulate(planes, (starts + margin).astype(np.uint64), best, which)
-    around = cv2.dilate(best.reshape(height, width), np.ones((3, 3), np.uint8)).ravel()
-    peaks = np.flatnonzero((best == around) & (best >= max(1, int(min_score * FULL * POINTS))))
-    places = np.column_stack([peaks % width, peaks // width]) * (2 / factor)
-    return np.hstack([places, stencils.poses[which[peaks]]]), best[peaks] / (FULL * POINTS)
+    shape = stencils.sectors.max() + 1, size
+    best, which = np.zeros(shape, np.uint8), np.zeros(shape, np.uint16)
+    _accumulate(planes, (starts + margin).astype(np.uint64), stencils.sectors, best, which)
+    sums = best.ravel()
+    around = cv2.dilate(sums.reshape(-1, width), np.ones((3, 3), np.uint8)).ravel()
+    peaks = np.flatnonzero((sums == around) & (sums > int(min_score * FULL * POINTS)))
+    peaks = peaks[np.argsort(~sums[peaks], kind="stable")[:count]]
+    places = np.column_stack([peaks % width, peaks % size // width]) * (2 / factor)
+    return np.hstack([places, stencils.poses[which.ravel()[peaks]]])
 
 
 @kernel
@@ -103,14 +109,19 @@ def _respond(dx: NDArray[np.int16], dy: NDArray[np.int16], floor: float, planes:
 
 @kernel
 def _accumulate(
-    planes: Image, starts: NDArray[np.uint64], best: Image, which: NDArray[np.uint16]
+    planes: Image,
+    starts: NDArray[np.uint64],
+    sectors: NDArray[np.int64],
+    best: Image,
+    which: NDArray[np.uint16],
 ) -> None:
-    """For each position, the best sum of responses and the stencil that gave it."""
+    """For each sector and position, the best sum of responses and the stencil that gave it."""
     total = np.empty(BLOCK, np.uint8)
-    for first in range(0, len(best), BLOCK):
-        count = min(BLOCK, len(best) - first)
-        p, leader, winner = planes[first:], best[first:], which[first:]
+    for first in range(0, best.shape[1], BLOCK):
+        count = min(BLOCK, best.shape[1] - first)
+        p = planes[first:]
         for stencil in range(len(starts)):
+            leader, winner = best[sectors[stencil]][first:], which[sectors[stencil]][first:]
             for i in range(count):
                 total[i] = 0
             for k in range(0, POINTS, 6):

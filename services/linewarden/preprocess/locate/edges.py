@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from linewarden.contract.geometry import Image
-from linewarden.preprocess.locate.fit import Floats, probe
+from linewarden.preprocess.locate.fit import probe
+from linewarden.preprocess.locate.poses import REST, Floats
 from linewarden.preprocess.locate.pyramid import Pyramid
 
 MIN_POINTS = 12
@@ -38,15 +39,9 @@ class Edges:
     points: Floats
     trust: Floats  # 0 to 1 for each point: strong edges are the likeliest to be seen again
 
-    def credit(self, pose: Floats) -> Floats:
+    def credit(self, points: Floats, pose: Floats) -> Floats:
         """How well each point lies on the template's own edges, when moved by `pose`."""
-        return self.credit_of(self.points, pose)
-
-    def credit_of(self, points: Floats, pose: Floats) -> Floats:
         return probe(self.image, self.factor, self.floor, points, self.home + pose - REST)[1]
-
-
-REST = np.array([0.0, 0.0, 0.0, 1.0])
 
 
 def find_edges(template: Template, factor: float, pivot: Floats) -> Edges | None:

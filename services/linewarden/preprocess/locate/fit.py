@@ -1,26 +1,23 @@
 """Look for a model's edge points in an image, and move a pose until they lie on its edges.
 
 Points are (n, 5) rows of x, y, normal x, normal y and weight, in template pixels from the model's
-pivot. A normal points from dark to light. A pose is a row of x and y of the pivot in the frame's
-pixels, angle in radians, and scale. `factor` is the image's size as a share of the frame's, and
-`floor` the gradient, in grey levels per pixel, below which the image counts as flat.
+pivot. A normal points from dark to light. Poses are in the frame's pixels, and `factor` is the
+image's size as a share of the frame's. `floor` is the gradient, in grey levels per pixel,
+below which the image counts as flat.
 """
 
 import math
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
 from linewarden.preprocess.locate.jit import kernel
-
-Floats: TypeAlias = NDArray[np.float64]
+from linewarden.preprocess.locate.poses import Floats
 
 REACH = 2  # pixels searched on each side of a point, along its normal
 PROFILE = 2 * REACH + 5  # samples that this takes
 ALIGNED, ASKEW = math.cos(math.radians(18)), math.cos(math.radians(40))  # full credit, none
-NEAR, FAR = 1.0, 2.0  # pixels from the edge: full credit, none
+NEAR, FAR = 0.7, 1.75  # pixels from the edge: full credit, none
 SETTLED = 0.02  # pixels; a smaller step ends a fit
 
 
@@ -177,27 +174,3 @@ def glance(image: Image, factor: float, floor: float, points: Floats, poses: Flo
                 length = math.sqrt(gx * gx + gy * gy + 16 * floor * floor)
                 scores[k] += _ramp(along / length, ASKEW, 1.0) / len(points)
     return scores
-
-
-def compose(pose: Floats, relative: Floats) -> Floats:
-    """Where (k, 4) poses in a template's own pixels lie, when the template lies at `pose`."""
-    x, y, angle, scale = pose
-    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
-    return np.column_stack(
-        [
-            x + cos * relative[:, 0] + sin * relative[:, 1],
-            y + cos * relative[:, 1] - sin * relative[:, 0],
-            wrap(angle + relative[:, 2]),
-            scale * relative[:, 3],
-        ]
-    )
-
-
-def invert(pose: Floats) -> Floats:
-    x, y, angle, scale = pose
-    cos, sin = math.cos(angle) / scale, math.sin(angle) / scale
-    return np.array([sin * y - cos * x, -sin * x - cos * y, -angle, 1 / scale])
-
-
-def wrap(angles: Floats) -> Floats:
-    return math.pi - (math.pi - angles) % math.tau

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -10,14 +11,16 @@ import numpy as np
 from linewarden.contract.errors import InputError
 from linewarden.contract.geometry import Image, Pose
 from linewarden.preprocess.locate.edges import Template, find_edges
-from linewarden.preprocess.locate.fit import Floats, compose
-from linewarden.preprocess.locate.model import Model, coarse_factor, make_stages
+from linewarden.preprocess.locate.model import Model, make_stages
+from linewarden.preprocess.locate.overlap import Footprint
+from linewarden.preprocess.locate.poses import Floats, compose, place
 from linewarden.preprocess.locate.pyramid import Pyramid, to_grey
 
-DEFAULT_MIN_SCORE = 0.55
+DEFAULT_MIN_SCORE = 0.52
 SCALES = 0.1, 10.0
 BAND = 1.6  # the widest ratio of scales that one model serves
-MAX_OUTSIDE = 0.1  # the share of a match's edge points that may lie beyond the scene
+MAX_OVERLAP = 0.7  # matches that share more of their area are one part
+MAX_OUTSIDE = 0.05  # the share of a match's edge points that may lie beyond the scene
 NO_EDGES = "The template has no usable edges. Crop it from a sharp photo, with the part's outline."
 
 
@@ -25,6 +28,25 @@ NO_EDGES = "The template has no usable edges. Crop it from a sharp photo, with t
 class Match:
     pose: Pose
     score: float  # the share of the template's edges that were found, 0 to 1
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    model: Model
+    pose: Floats
+    score: float
+
+    def score_without(self, rivals: list["_Candidate"], scene: Pyramid) -> float:
+        """The score that is left once the rivals have taken the edges that they account for."""
+        credit = own = self.model.credit(scene, self.pose) + 1e-9
+        for rival in rivals:
+            own = own * (1 - rival.model.explains(rival.pose, self.model.judge.points, self.pose))
+        return self.score * float(own.sum() / credit.sum())
+
+    def lies_within(self, scene: Image) -> bool:
+        x, y = place(self.pose, self.model.judge.points).T
+        outside = (x < -1) | (y < -1) | (x > scene.shape[1]) | (y > scene.shape[0])
+        return bool(outside.mean() <= MAX_OUTSIDE)
 
 
 class Matcher:
@@ -57,7 +79,7 @@ class Matcher:
         places = survey.points[:, :2]
         pivot = np.average(places, axis=0, weights=survey.trust)
         short, long = sorted(cv2.minAreaRect(places.astype(np.float32))[1])
-        size = max(math.sqrt(long * max(short, long / 8)), 4)
+        size = max(math.sqrt(long * max(short, long / 3)), 4)
         bands = max(1, math.ceil(math.log(scale[1] / scale[0], BAND)))
         self._models = []
         for low, high in itertools.pairwise(np.geomspace(*scale, bands + 1).tolist()):
@@ -68,7 +90,7 @@ class Matcher:
 
         self.outline = self._models[-1].judge.points[:, :2] + pivot
         self._centre = np.array([[*((np.array(grey.shape[::-1]) - 1) / 2 - pivot), 0.0, 1.0]])
-        self._size, self._length = size, long
+        self._footprint = Footprint(places - pivot)
 
     def find(
         self, scene: Image, *, min_score: float = DEFAULT_MIN_SCORE, limit: int | None = 1
@@ -78,46 +100,39 @@ class Matcher:
             return []
         pyramid = Pyramid(to_grey(scene))
         candidates = [
-            (float(score), model, pose)
+            _Candidate(model, pose, float(score))
             for model in self._models
             for pose, score in zip(*model.find(pyramid, min_score, limit), strict=True)
         ]
-        matches: list[Match] = []
-        taken: list[tuple[Model, Floats]] = []
-        for score, model, pose in sorted(candidates, key=lambda candidate: -candidate[0]):
-            if len(matches) == limit:
-                break
-            if self._own_score(pyramid, model, pose, score, taken) < min_score:
+        candidates.sort(key=lambda candidate: -candidate.score)
+        distinct = self._distinct(pyramid, candidates, min_score)
+        whole = (candidate for candidate in distinct if candidate.lies_within(scene))
+        return [self._finish(pyramid, candidate) for candidate in itertools.islice(whole, limit)]
+
+    def _distinct(
+        self, scene: Pyramid, candidates: list[_Candidate], min_score: float
+    ) -> Iterator[_Candidate]:
+        """The candidates that are parts in their own right, given those before them."""
+        kept: list[_Candidate] = []
+        poses = np.empty((len(candidates), 4))
+        for candidate in candidates:
+            x, y, _, scale = candidate.pose
+            others = poses[: len(kept)]
+            gaps = np.hypot(others[:, 0] - x, others[:, 1] - y) / (others[:, 3] + scale)
+            near = np.flatnonzero(gaps < self._footprint.radius)
+            rivals = [kept[i] for i in near[np.argsort(gaps[near])]]
+            overlaps = (self._footprint.overlap(candidate.pose, rival.pose) for rival in rivals)
+            if any(overlap > MAX_OVERLAP for overlap in overlaps):
                 continue
-            taken.append((model, pose))
-            if _share_outside(model.judge.points, pose, scene.shape) <= MAX_OUTSIDE:
-                x, y, angle, scale = compose(model.polish(pyramid, pose), self._centre)[0].tolist()
-                matches.append(Match(Pose(x, y, math.degrees(angle), scale), score))
-        return matches
+            if not rivals or candidate.score_without(rivals, scene) >= min_score:
+                poses[len(kept)] = candidate.pose
+                kept.append(candidate)
+                yield candidate
 
-    def _own_score(
-        self,
-        scene: Pyramid,
-        model: Model,
-        pose: Floats,
-        score: float,
-        taken: list[tuple[Model, Floats]],
-    ) -> float:
-        """A candidate's score without the edges that belong to better matches."""
-        credit = None
-        for rival, place in taken:
-            distance = math.hypot(place[0] - pose[0], place[1] - pose[1]) / max(place[3], pose[3])
-            if distance < 0.1 * self._size:
-                return -1.0
-            if distance < 1.5 * self._length:
-                credit = model.credit(scene, pose) if credit is None else credit
-                credit = credit * (1 - rival.explains(place, model.judge.points, pose))
-        return score if credit is None else float(credit.mean())
-
-
-def _share_outside(points: Floats, pose: Floats, shape: tuple[int, ...]) -> float:
-    x, y = compose(pose, points).T[:2]
-    return float(np.mean((x < -1) | (y < -1) | (x > shape[1]) | (y > shape[0])))
+    def _finish(self, scene: Pyramid, candidate: _Candidate) -> Match:
+        pose = candidate.model.polish(scene, candidate.pose)
+        x, y, angle, scale = compose(pose, self._centre)[0].tolist()
+        return Match(Pose(x, y, math.degrees(angle), scale), candidate.score)
 
 
 def _check(grey: Image, mask: Image, max_angle: float, scale: tuple[float, float]) -> None:

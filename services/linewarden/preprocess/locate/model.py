@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from linewarden.preprocess.locate import coarse
-from linewarden.preprocess.locate.edges import REST, Edges, Template, find_edges, spread
-from linewarden.preprocess.locate.fit import Floats, compose, fit, glance, invert, probe, wrap
+from linewarden.preprocess.locate.edges import Edges, Template, find_edges, spread
+from linewarden.preprocess.locate.fit import fit, glance, probe
+from linewarden.preprocess.locate.poses import REST, Floats, compose, distinct, relative, wrap
 from linewarden.preprocess.locate.pyramid import Pyramid
 from linewarden.preprocess.locate.symmetry import ALIKE, folded_symmetry, round_symmetry
 
@@ -15,6 +16,7 @@ COARSE_SIZE = 22, 40  # pixels across a small part and a large one, in the coars
 SCORE_SIZE = 200  # at most, where a match is scored; so the tolerance is about 1% of the part
 SLACK = 0.75  # of the least score, asked of a candidate before it is scored in earnest
 BEHIND = 0.25  # a candidate that trails the wanted ones by this much is dropped
+UNLIKE = 0.6  # a stage that scores less than this share of the coarser ones may not move the pose
 TRACK = np.array([4.0, 2.5])
 POLISH = np.array([2.0, 1.2, 0.8, 0.8])
 
@@ -77,7 +79,7 @@ class Model:
             edges = stage.edges
             image, factor, cutoffs = edges.image, edges.factor, np.repeat(TRACK, 2)
             scores = fit(image, factor, edges.floor, stage.points, poses, bounds, cutoffs, 0.3)
-            keep = _distinct(poses, scores, SLACK * ALIKE, 1 / factor, len(poses))
+            keep = distinct(poses, scores, SLACK * ALIKE, 1 / factor)
             poses, scores = poses[keep], scores[keep]
         poses[:, 2] = wrap(poses[:, 2])
         return poses - top.home + REST, scores
@@ -88,19 +90,23 @@ class Model:
         image = scene.at(top.factor)
         if min(image.shape) < 4:
             return np.empty((0, 4)), np.empty(0)
-        poses, scores = coarse.search(image, top.factor, top.edges.floor, self._stencils, least)
-        beam = 160 + (image.size // 100 if limit is None else 16 * limit)
-        poses = poses[np.argsort(-scores, kind="stable")[:beam]]
-        for stage in self._tracking:
-            scores = stage.fit(scene, poses, self._bounds, TRACK, least)
+        beam = 128 + (image.size // 50 if limit is None else 32 * limit)
+        poses = coarse.search(image, top.factor, top.edges.floor, self._stencils, least, beam)
+        scores = np.zeros(len(poses))
+        for count, stage in enumerate(self._tracking, 1):
+            moved = poses.copy()
+            latest = stage.fit(scene, moved, self._bounds, TRACK, least / count)
+            poses = np.where((latest >= UNLIKE * scores)[:, None], moved, poses)
+            scores += (latest - scores) / count
             beam = max(beam // 4, 12 + 4 * (limit or beam))
-            keep = _distinct(poses, scores, least, 1 / stage.factor, beam)
+            keep = distinct(poses, scores, least, 1 / stage.factor)[:beam]
             if limit == 1 and keep:
                 keep = [i for i in keep if scores[i] >= scores[keep[0]] - BEHIND]
-            poses, scores = poses[keep], scores[keep]
+            poses, scores, latest = poses[keep], scores[keep], latest[keep]
         if len(self._symmetry.poses) > 1 and self._bounds[0] > 0:
             for i in range(len(poses)):
-                poses[i], scores[i] = self._orient(scene, poses[i], scores[i])
+                poses[i], turned = self._orient(scene, poses[i], latest[i])
+                scores[i] += (turned - latest[i]) / len(self._tracking)
         return poses[scores >= min_score], scores[scores >= min_score]
 
     def _orient(self, scene: Pyramid, pose: Floats, score: float) -> tuple[Floats, float]:
@@ -131,15 +137,4 @@ class Model:
 
     def explains(self, pose: Floats, points: Floats, their_pose: Floats) -> Floats:
         """How well a part at `pose` accounts for each of another match's points."""
-        return self.judge.edges.credit_of(points, compose(invert(pose), their_pose[None])[0])
-
-
-def _distinct(poses: Floats, scores: Floats, least: float, pixel: float, count: int) -> list[int]:
-    """The indices of the best poses, without those that have run into a better one."""
-    order = np.argsort(-scores, kind="stable")
-    order = order[scores[order] >= least]
-    cells = np.rint(poses[order, :3] / (2 * pixel, 2 * pixel, math.radians(3))).tolist()
-    firsts: dict[tuple[float, ...], int] = {}
-    for cell, index in zip(cells, order.tolist(), strict=True):
-        firsts.setdefault(tuple(cell), index)
-    return list(firsts.values())[:count]
+        return self.judge.edges.credit(points, relative(their_pose, pose))

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linewarden.preprocess.locate.edges import MIN_POINTS, REST, Edges, spread
-from linewarden.preprocess.locate.fit import Floats
+from linewarden.preprocess.locate.edges import MIN_POINTS, Edges, spread
+from linewarden.preprocess.locate.fit import FAR
+from linewarden.preprocess.locate.poses import REST, Floats
 
 ALIKE = 0.6  # the score from which a moved part is a look-alike
 SAME = 0.9  # and from which the coarse search need not try both
@@ -32,7 +33,7 @@ def round_symmetry(edges: Edges) -> Symmetry | None:
     """The symmetry of a part whose edges are mostly circles about one centre."""
     centre = _centre(edges.points)
     trials = _turns(centre, np.arange(1, 12) * 2.39996)  # the golden angle shares no period
-    credit = np.mean([edges.credit(pose) for pose in trials], axis=0)
+    credit = np.mean([edges.credit(edges.points, pose) for pose in trials], axis=0)
     score = np.average(credit, weights=edges.trust)
     if np.average(credit > 0.75, weights=edges.trust) < 0.4:
         return None
@@ -44,11 +45,12 @@ def round_symmetry(edges: Edges) -> Symmetry | None:
 
 def folded_symmetry(edges: Edges, poses: Floats, scores: Floats) -> Symmetry:
     """The symmetry of a part that was found at these poses in its own template."""
-    turned = (np.abs(poses[:, 2]) > math.radians(2)) & (scores >= ALIKE)
+    radius = np.hypot(*edges.points[:, :2].T).max() * edges.factor
+    turned = (np.abs(poses[:, 2]) * radius > 2 * FAR) & (scores >= ALIKE)
     poses, scores = poses[turned], scores[turned]
     if not len(poses):
         return Symmetry(REST[None], edges.points[:0], math.tau)
-    credit = np.array([edges.credit(pose) for pose in poses])
+    credit = np.array([edges.credit(edges.points, pose) for pose in poses])
     # The closest look-alikes are the hardest to tell apart, so they choose the marks.
     marks = _marks(edges, credit[scores >= scores.max() - 0.05].mean(axis=0))
     period = np.abs(poses[scores >= SAME, 2]).min(initial=math.tau)
