@@ -86,6 +86,11 @@ def test_lots_and_dates_are_not_classes(make):
     assert good(data) == ["1.png", "2026-05-01/1.png", "lot7/OK/1.png", "lot_a/1.png"]
 
 
+def test_numbered_classes_are_not_lots(make):
+    with pytest.raises(InputError, match="which photos"):
+        training_photos(make("class_001/1.png class_002/1.png"))
+
+
 def test_a_data_set_may_be_named_after_defects(make):
     data = make("tile_defects/images/ok/1.png tile_defects/images/ng/1.png") / "tile_defects"
     assert good(data) == ["tile_defects/images/ok/1.png"]

@@ -19,7 +19,8 @@ _BAD = re.compile(
 )
 _LOT = re.compile(
     r"(lot|batch|shift|run|day|week|session|line|part|unit|sn)([\W_].*|\d.*|[a-z])"
-    r"|.*(\d{3}|\d\d[-_.]\d\d).*|(jpeg)?images|imgs?|photos|pictures|frames|data"
+    r"|(?!class|type|label|categor|grade).*(\d{3}|\d\d[-_.]\d\d).*"
+    r"|(jpeg)?images|imgs?|photos|pictures|frames|data"
 )
 
 
