@@ -1,0 +1,1 @@
+"""Judging parts from files, and measuring a recipe on labelled ones."""

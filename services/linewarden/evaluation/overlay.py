@@ -1,0 +1,90 @@
+"""A frame with what its checks saw drawn over it."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from linewarden.contract.geometry import Affine, Image, scaling, translation
+from linewarden.contract.v1.verdict_pb2 import ViewResult
+from linewarden.inference.anomaly import HeatMap
+from linewarden.preprocess.decode import as_rgb
+
+BOX_COLOUR = (255, 48, 48)
+MASK_COLOUR = (0, 229, 255)
+
+# Heat over threshold: red, green, blue and opacity. The frame must still show through.
+HEAT_COLOURS = {
+    0.7: (255, 235, 60, 0.0),
+    0.9: (255, 215, 40, 0.3),
+    1.0: (255, 150, 20, 0.42),
+    1.2: (255, 40, 30, 0.45),
+    2.0: (225, 0, 110, 0.45),
+}
+_LEVELS_PER_THRESHOLD = 255 / max(HEAT_COLOURS)
+
+
+def draw_overlay(
+    image: Image,
+    result: ViewResult,
+    heat: Mapping[str, HeatMap],
+    *,
+    mask: NDArray[np.bool_] | None = None,
+    longer_side: int | None = None,
+) -> Image:
+    """An RGB copy of the frame under its heat, the boxes of its findings, and a mask's outline."""
+    height, width = image.shape[:2]
+    zoom = longer_side / max(height, width) if longer_side else 1
+    size = max(1, round(width * zoom)), max(1, round(height * zoom))
+    zoom_x, zoom_y = size[0] / width, size[1] / height
+    frame = as_rgb(_resize(image, size))
+
+    relative = relative_heat(result, heat, frame.shape, scaling(zoom_x, zoom_y))
+    levels = cv2.convertScaleAbs(relative, alpha=_LEVELS_PER_THRESHOLD)
+    colours, opacities = _palette()
+    opacity = cv2.LUT(levels, opacities)
+    picture = cv2.blendLinear(cv2.applyColorMap(levels, colours), frame, opacity, 1 - opacity)
+
+    thickness = max(1, round(max(size) / 400))
+    if mask is not None:
+        marked = _resize(mask * np.uint8(255), size)  # any trace counts, so a hairline survives
+        outlines, _ = cv2.findContours(marked, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(picture, outlines, -1, MASK_COLOUR, thickness)
+    for box in (finding.box for check in result.checks for finding in check.findings):
+        first = round(box.x * zoom_x), round(box.y * zoom_y)
+        last = round((box.x + box.width) * zoom_x) - 1, round((box.y + box.height) * zoom_y) - 1
+        cv2.rectangle(picture, first, last, BOX_COLOUR, thickness)
+    return cast(Image, picture)
+
+
+def relative_heat(
+    result: ViewResult,
+    heat: Mapping[str, HeatMap],
+    shape: tuple[int, ...],
+    from_frame: Affine | None = None,
+) -> NDArray[np.float32]:
+    """At each pixel, the most that any check's heat comes to as a multiple of its threshold."""
+    from_frame = translation(0, 0) if from_frame is None else from_frame
+    hottest = np.zeros(shape[:2], np.float32)
+    for check in result.checks:
+        if own := heat.get(check.name):
+            scaled = HeatMap(own.cells / np.float32(check.threshold), from_frame @ own.to_frame)
+            np.maximum(hottest, scaled.in_frame(shape), out=hottest)
+    return hottest
+
+
+def _resize(image: NDArray[Any], size: tuple[int, int]) -> Image:
+    return cast(Image, cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+
+
+@cache
+def _palette() -> tuple[Image, NDArray[np.float32]]:
+    levels = np.arange(256) / _LEVELS_PER_THRESHOLD
+    *rgb, opacity = (
+        np.interp(levels, list(HEAT_COLOURS), ramp)
+        for ramp in zip(*HEAT_COLOURS.values(), strict=True)
+    )
+    return np.dstack(rgb).astype(np.uint8).reshape(256, 1, 3), opacity.astype(np.float32)

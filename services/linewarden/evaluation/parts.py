@@ -1,0 +1,74 @@
+"""Files as parts, and their verdicts. `inspect` and `evaluate` both go this way."""
+
+import os
+import time
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from linewarden.aggregator.rules import decide, undecided_view
+from linewarden.contract.errors import Undecidable
+from linewarden.contract.frames import as_frame
+from linewarden.contract.v1.frame_pb2 import Frame
+from linewarden.contract.v1.verdict_pb2 import CAUSE_UNREADABLE_FRAME, Verdict
+from linewarden.inspector import Examination, Inspector
+
+
+@dataclass(frozen=True)
+class Part:
+    id: str
+    files: Mapping[str, Sequence[Path]]  # by view: one each, unless the folder is at fault
+    strays: Sequence[Path] = ()  # images in its folder that are named after no view
+
+    def frame(self, view: str) -> Frame:
+        """The view's frame, or `Undecidable`."""
+        file, *others = self.files[view]
+        if others:
+            reason = f"both {as_text(file.name)} and {as_text(others[0].name)} claim this view"
+            raise Undecidable(CAUSE_UNREADABLE_FRAME, reason)
+        try:
+            return as_frame(file)
+        except OSError as error:
+            reason = f"the file cannot be opened ({error.strerror})"
+            raise Undecidable(CAUSE_UNREADABLE_FRAME, reason) from error
+
+
+def group_parts(images: Iterable[Path], views: Sequence[str]) -> list[Part]:
+    """With one view each image is a part. With more each folder is, its files named by view."""
+    if len(views) == 1:
+        return [Part(as_text(image), {views[0]: [image]}) for image in images]
+    by_spelling = {_fold(view): view for view in views}
+    folders: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    for image in dict.fromkeys(images):
+        view = image.stem if image.stem in views else by_spelling.get(_fold(image.stem), "")
+        folders[image.parent][view].append(image)
+    return [
+        Part(as_text(folder), {view: files[view] for view in views if view in files}, files[""])
+        for folder, files in folders.items()
+    ]
+
+
+def judge(inspector: Inspector, part: Part) -> tuple[Verdict, dict[str, Examination]]:
+    """The part's verdict, and the pictures behind it by view."""
+    start = time.perf_counter()
+    examinations = {}
+    for view in part.files:
+        try:
+            examinations[view] = inspector.examine(view, part.frame(view))
+        except Undecidable as error:
+            examinations[view] = Examination(undecided_view(view, error.cause, str(error)))
+    verdict = decide(inspector.recipe, (each.result for each in examinations.values()))
+    verdict.part_id = part.id
+    verdict.elapsed_ms = round((time.perf_counter() - start) * 1000, 3)
+    return verdict, examinations
+
+
+def as_text(name: Path | str) -> str:
+    r"""A file's name as valid Unicode: a byte that is not UTF-8 becomes an escape such as \xe9."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()  # macOS stores accents apart
