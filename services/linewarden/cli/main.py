@@ -4,7 +4,12 @@ import sys
 
 import typer
 
-from linewarden.cli.output import errors
+from linewarden.cli.combine import combine
+from linewarden.cli.evaluate import evaluate
+from linewarden.cli.inspect import inspect
+from linewarden.cli.output import errors, printable
+from linewarden.cli.serve import serve
+from linewarden.cli.train import train
 from linewarden.contract.errors import InputError
 
 app = typer.Typer(
@@ -13,16 +18,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-@app.callback()
-def _group() -> None:
-    pass
+for command in (train, inspect, evaluate, serve, combine):
+    app.command()(command)
 
 
 def main() -> None:
     try:
         app(prog_name="linewarden")
     except (InputError, OSError) as error:
-        errors.print(f"error: {error}")
+        for line in f"error: {error}".split("\n"):
+            errors.print(printable(line))
         sys.exit(2)

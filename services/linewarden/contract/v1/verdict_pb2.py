@@ -23,9 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from linewarden.contract.v1 import frame_pb2 as linewarden_dot_v1_dot_frame__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1blinewarden/v1/verdict.proto\x12\rlinewarden.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\x03\n\x07Verdict\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\'\n\x07outcome\x18\x04 \x01(\x0e\x32\x16.linewarden.v1.Outcome\x12#\n\x05\x63\x61use\x18\x05 \x01(\x0e\x32\x14.linewarden.v1.Cause\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\x13\n\x0b\x64isposition\x18\x07 \x01(\t\x12\x0e\n\x06recipe\x18\x08 \x01(\t\x12\x16\n\x0erecipe_version\x18\t \x01(\t\x12(\n\x05views\x18\n \x03(\x0b\x32\x19.linewarden.v1.ViewResult\x12.\n\x04tags\x18\x0b \x03(\x0b\x32 .linewarden.v1.Verdict.TagsEntry\x12/\n\x0b\x64\x65\x63ide_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nelapsed_ms\x18\r \x01(\x01\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xf5\x01\n\nViewResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x07outcome\x18\x02 \x01(\x0e\x32\x16.linewarden.v1.Outcome\x12#\n\x05\x63\x61use\x18\x03 \x01(\x0e\x32\x14.linewarden.v1.Cause\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12!\n\x04pose\x18\x05 \x01(\x0b\x32\x13.linewarden.v1.Pose\x12*\n\x06\x63hecks\x18\x06 \x03(\x0b\x32\x1a.linewarden.v1.CheckResult\x12,\n\x07timings\x18\x07 \x01(\x0b\x32\x1b.linewarden.v1.StageTimings\"I\n\x04Pose\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\x12\r\n\x05\x61ngle\x18\x03 \x01(\x01\x12\r\n\x05scale\x18\x04 \x01(\x01\x12\r\n\x05score\x18\x05 \x01(\x01\"\x90\x01\n\x0b\x43heckResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x07outcome\x18\x02 \x01(\x0e\x32\x16.linewarden.v1.Outcome\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x11\n\tthreshold\x18\x04 \x01(\x01\x12(\n\x08\x66indings\x18\x05 \x03(\x0b\x32\x16.linewarden.v1.Finding\"M\n\x07\x46inding\x12\r\n\x05label\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\x12\x1f\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x12.linewarden.v1.Box\":\n\x03\x42ox\x12\t\n\x01x\x18\x01 \x01(\x05\x12\t\n\x01y\x18\x02 \x01(\x05\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x0e\n\x06height\x18\x04 \x01(\x05\"Y\n\x0cStageTimings\x12\x10\n\x08queue_ms\x18\x01 \x01(\x01\x12\x11\n\tdecode_ms\x18\x02 \x01(\x01\x12\x11\n\tlocate_ms\x18\x03 \x01(\x01\x12\x11\n\tchecks_ms\x18\x04 \x01(\x01*a\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x0e\n\nOUTCOME_OK\x10\x01\x12\x12\n\x0eOUTCOME_NOT_OK\x10\x02\x12\x19\n\x15OUTCOME_NOT_DECIDABLE\x10\x03*\xc4\x01\n\x05\x43\x61use\x12\x15\n\x11\x43\x41USE_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x43\x41USE_DEFECT\x10\x01\x12\x16\n\x12\x43\x41USE_MISSING_VIEW\x10\x02\x12\x1a\n\x16\x43\x41USE_UNREADABLE_FRAME\x10\x03\x12\x15\n\x11\x43\x41USE_WRONG_FRAME\x10\x04\x12\x15\n\x11\x43\x41USE_BLANK_FRAME\x10\x05\x12\x18\n\x14\x43\x41USE_PART_NOT_FOUND\x10\x06\x12\x16\n\x12\x43\x41USE_CHECK_FAILED\x10\x07\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1blinewarden/v1/verdict.proto\x12\rlinewarden.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19linewarden/v1/frame.proto\"\xe8\x03\n\x07Verdict\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\'\n\x07outcome\x18\x04 \x01(\x0e\x32\x16.linewarden.v1.Outcome\x12#\n\x05\x63\x61use\x18\x05 \x01(\x0e\x32\x14.linewarden.v1.Cause\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\x13\n\x0b\x64isposition\x18\x07 \x01(\t\x12\x0e\n\x06recipe\x18\x08 \x01(\t\x12\x16\n\x0erecipe_version\x18\t \x01(\t\x12(\n\x05views\x18\n \x03(\x0b\x32\x19.linewarden.v1.ViewResult\x12.\n\x04tags\x18\x0b \x03(\x0b\x32 .linewarden.v1.Verdict.TagsEntry\x12/\n\x0b\x64\x65\x63ide_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nelapsed_ms\x18\r \x01(\x01\x12\x13\n\x0bprovisional\x18\x0e \x01(\x08\x12\x18\n\x10\x61rchive_location\x18\x0f \x01(\t\x12\x17\n\x0f\x66rames_not_kept\x18\x10 \x03(\t\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa0\x02\n\nViewResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x07outcome\x18\x02 \x01(\x0e\x32\x16.linewarden.v1.Outcome\x12#\n\x05\x63\x61use\x18\x03 \x01(\x0e\x32\x14.linewarden.v1.Cause\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12!\n\x04pose\x18\x05 \x01(\x0b\x32\x13.linewarden.v1.Pose\x12*\n\x06\x63hecks\x18\x06 \x03(\x0b\x32\x1a.linewarden.v1.CheckResult\x12,\n\x07timings\x18\x07 \x01(\x0b\x32\x1b.linewarden.v1.StageTimings\x12)\n\x05\x66rame\x18\x08 \x01(\x0b\x32\x1a.linewarden.v1.FrameDigest\"Z\n\x0b\x46rameDigest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12%\n\x03raw\x18\x02 \x01(\x0b\x32\x18.linewarden.v1.RawPixels\x12\x14\n\x0c\x61rchive_file\x18\x03 \x01(\t\"I\n\x04Pose\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\x12\r\n\x05\x61ngle\x18\x03 \x01(\x01\x12\r\n\x05scale\x18\x04 \x01(\x01\x12\r\n\x05score\x18\x05 \x01(\x01\"\x90\x01\n\x0b\x43heckResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x07outcome\x18\x02 \x01(\x0e\x32\x16.linewarden.v1.Outcome\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x11\n\tthreshold\x18\x04 \x01(\x01\x12(\n\x08\x66indings\x18\x05 \x03(\x0b\x32\x16.linewarden.v1.Finding\"M\n\x07\x46inding\x12\r\n\x05label\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\x12\x1f\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x12.linewarden.v1.Box\":\n\x03\x42ox\x12\t\n\x01x\x18\x01 \x01(\x05\x12\t\n\x01y\x18\x02 \x01(\x05\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x0e\n\x06height\x18\x04 \x01(\x05\"Y\n\x0cStageTimings\x12\x10\n\x08queue_ms\x18\x01 \x01(\x01\x12\x11\n\tdecode_ms\x18\x02 \x01(\x01\x12\x11\n\tlocate_ms\x18\x03 \x01(\x01\x12\x11\n\tchecks_ms\x18\x04 \x01(\x01*a\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x0e\n\nOUTCOME_OK\x10\x01\x12\x12\n\x0eOUTCOME_NOT_OK\x10\x02\x12\x19\n\x15OUTCOME_NOT_DECIDABLE\x10\x03*\xb0\x02\n\x05\x43\x61use\x12\x15\n\x11\x43\x41USE_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x43\x41USE_DEFECT\x10\x01\x12\x16\n\x12\x43\x41USE_MISSING_VIEW\x10\x02\x12\x1a\n\x16\x43\x41USE_UNREADABLE_FRAME\x10\x03\x12\x15\n\x11\x43\x41USE_WRONG_FRAME\x10\x04\x12\x15\n\x11\x43\x41USE_BLANK_FRAME\x10\x05\x12\x18\n\x14\x43\x41USE_PART_NOT_FOUND\x10\x06\x12\x16\n\x12\x43\x41USE_CHECK_FAILED\x10\x07\x12\x19\n\x15\x43\x41USE_DEADLINE_MISSED\x10\x08\x12\x14\n\x10\x43\x41USE_OVERLOADED\x10\t\x12\x1c\n\x18\x43\x41USE_LEDGER_UNAVAILABLE\x10\n\x12\x1b\n\x17\x43\x41USE_CONFLICTING_VIEWS\x10\x0b\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,24 +35,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_VERDICT_TAGSENTRY']._loaded_options = None
   _globals['_VERDICT_TAGSENTRY']._serialized_options = b'8\001'
-  _globals['_OUTCOME']._serialized_start=1198
-  _globals['_OUTCOME']._serialized_end=1295
-  _globals['_CAUSE']._serialized_start=1298
-  _globals['_CAUSE']._serialized_end=1494
-  _globals['_VERDICT']._serialized_start=80
-  _globals['_VERDICT']._serialized_end=496
-  _globals['_VERDICT_TAGSENTRY']._serialized_start=453
-  _globals['_VERDICT_TAGSENTRY']._serialized_end=496
-  _globals['_VIEWRESULT']._serialized_start=499
-  _globals['_VIEWRESULT']._serialized_end=744
-  _globals['_POSE']._serialized_start=746
-  _globals['_POSE']._serialized_end=819
-  _globals['_CHECKRESULT']._serialized_start=822
-  _globals['_CHECKRESULT']._serialized_end=966
-  _globals['_FINDING']._serialized_start=968
-  _globals['_FINDING']._serialized_end=1045
-  _globals['_BOX']._serialized_start=1047
-  _globals['_BOX']._serialized_end=1105
-  _globals['_STAGETIMINGS']._serialized_start=1107
-  _globals['_STAGETIMINGS']._serialized_end=1196
+  _globals['_OUTCOME']._serialized_start=1432
+  _globals['_OUTCOME']._serialized_end=1529
+  _globals['_CAUSE']._serialized_start=1532
+  _globals['_CAUSE']._serialized_end=1836
+  _globals['_VERDICT']._serialized_start=107
+  _globals['_VERDICT']._serialized_end=595
+  _globals['_VERDICT_TAGSENTRY']._serialized_start=552
+  _globals['_VERDICT_TAGSENTRY']._serialized_end=595
+  _globals['_VIEWRESULT']._serialized_start=598
+  _globals['_VIEWRESULT']._serialized_end=886
+  _globals['_FRAMEDIGEST']._serialized_start=888
+  _globals['_FRAMEDIGEST']._serialized_end=978
+  _globals['_POSE']._serialized_start=980
+  _globals['_POSE']._serialized_end=1053
+  _globals['_CHECKRESULT']._serialized_start=1056
+  _globals['_CHECKRESULT']._serialized_end=1200
+  _globals['_FINDING']._serialized_start=1202
+  _globals['_FINDING']._serialized_end=1279
+  _globals['_BOX']._serialized_start=1281
+  _globals['_BOX']._serialized_end=1339
+  _globals['_STAGETIMINGS']._serialized_start=1341
+  _globals['_STAGETIMINGS']._serialized_end=1430
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from linewarden.contract.v1 import frame_pb2 as _frame_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -70,6 +71,14 @@ class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType
     """The part is not in the frame, or not wholly."""
     CAUSE_CHECK_FAILED: _Cause.ValueType  # 7
     """A check crashed, or gave a score that is not a number."""
+    CAUSE_DEADLINE_MISSED: _Cause.ValueType  # 8
+    """A view came, but its checks had not finished in time for the deadline."""
+    CAUSE_OVERLOADED: _Cause.ValueType  # 9
+    """The queue was full, so the part was turned away at once."""
+    CAUSE_LEDGER_UNAVAILABLE: _Cause.ValueType  # 10
+    """The verdict could not be put on record in time. Only a provisional verdict has this cause."""
+    CAUSE_CONFLICTING_VIEWS: _Cause.ValueType  # 11
+    """While the part's views were arriving, other pixels or another recipe came under its name."""
 
 class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
     """Why a part is a reject. More causes may be added: each is a reject."""
@@ -90,6 +99,14 @@ CAUSE_PART_NOT_FOUND: Cause.ValueType  # 6
 """The part is not in the frame, or not wholly."""
 CAUSE_CHECK_FAILED: Cause.ValueType  # 7
 """A check crashed, or gave a score that is not a number."""
+CAUSE_DEADLINE_MISSED: Cause.ValueType  # 8
+"""A view came, but its checks had not finished in time for the deadline."""
+CAUSE_OVERLOADED: Cause.ValueType  # 9
+"""The queue was full, so the part was turned away at once."""
+CAUSE_LEDGER_UNAVAILABLE: Cause.ValueType  # 10
+"""The verdict could not be put on record in time. Only a provisional verdict has this cause."""
+CAUSE_CONFLICTING_VIEWS: Cause.ValueType  # 11
+"""While the part's views were arriving, other pixels or another recipe came under its name."""
 Global___Cause: _TypeAlias = Cause  # noqa: Y015
 
 @_typing.final
@@ -131,6 +148,9 @@ class Verdict(_message.Message):
     TAGS_FIELD_NUMBER: _builtins.int
     DECIDE_TIME_FIELD_NUMBER: _builtins.int
     ELAPSED_MS_FIELD_NUMBER: _builtins.int
+    PROVISIONAL_FIELD_NUMBER: _builtins.int
+    ARCHIVE_LOCATION_FIELD_NUMBER: _builtins.int
+    FRAMES_NOT_KEPT_FIELD_NUMBER: _builtins.int
     line: _builtins.str
     """The line that the part ran on."""
     part_id: _builtins.str
@@ -153,6 +173,14 @@ class Verdict(_message.Message):
     """That recipe's content hash."""
     elapsed_ms: _builtins.float
     """Milliseconds from the arrival of the first view to the decision."""
+    provisional: _builtins.bool
+    """The ledger could not be written in time, so this reject was sent before it was on record.
+    It is as final as any other: it is merged into the ledger later, and keeps this mark.
+    """
+    archive_location: _builtins.str
+    """The key prefix under which the archive holds this reject's verdict.json and frames, a moment
+    after the verdict is sent or once storage is back. Empty when the part is OK.
+    """
     @_builtins.property
     def views(self) -> _containers.RepeatedCompositeFieldContainer[Global___ViewResult]:
         """One result for each view of the recipe, in the recipe's order."""
@@ -164,6 +192,12 @@ class Verdict(_message.Message):
     @_builtins.property
     def decide_time(self) -> _timestamp_pb2.Timestamp:
         """When the verdict was reached, by the server's clock."""
+
+    @_builtins.property
+    def frames_not_kept(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The views of a reject whose frames came but could not be kept. Never any for OUTCOME_NOT_OK.
+        The record of a provisional verdict may name more than the answer did.
+        """
 
     def __init__(
         self,
@@ -181,10 +215,13 @@ class Verdict(_message.Message):
         tags: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         decide_time: _timestamp_pb2.Timestamp | None = ...,
         elapsed_ms: _builtins.float = ...,
+        provisional: _builtins.bool = ...,
+        archive_location: _builtins.str = ...,
+        frames_not_kept: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["decide_time", b"decide_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "cause", b"cause", "decide_time", b"decide_time", "disposition", b"disposition", "elapsed_ms", b"elapsed_ms", "line", b"line", "outcome", b"outcome", "part_id", b"part_id", "reason", b"reason", "recipe", b"recipe", "recipe_version", b"recipe_version", "tags", b"tags", "views", b"views"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archive_location", b"archive_location", "attempt", b"attempt", "cause", b"cause", "decide_time", b"decide_time", "disposition", b"disposition", "elapsed_ms", b"elapsed_ms", "frames_not_kept", b"frames_not_kept", "line", b"line", "outcome", b"outcome", "part_id", b"part_id", "provisional", b"provisional", "reason", b"reason", "recipe", b"recipe", "recipe_version", b"recipe_version", "tags", b"tags", "views", b"views"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -203,6 +240,7 @@ class ViewResult(_message.Message):
     POSE_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     TIMINGS_FIELD_NUMBER: _builtins.int
+    FRAME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The view's name in the recipe."""
     outcome: Global___Outcome.ValueType
@@ -223,6 +261,10 @@ class ViewResult(_message.Message):
     def timings(self) -> Global___StageTimings:
         """Where the time went."""
 
+    @_builtins.property
+    def frame(self) -> Global___FrameDigest:
+        """The frame that the server was sent. Absent if none came."""
+
     def __init__(
         self,
         *,
@@ -233,14 +275,47 @@ class ViewResult(_message.Message):
         pose: Global___Pose | None = ...,
         checks: _abc.Iterable[Global___CheckResult] | None = ...,
         timings: Global___StageTimings | None = ...,
+        frame: Global___FrameDigest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["pose", b"pose", "timings", b"timings"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["frame", b"frame", "pose", b"pose", "timings", b"timings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "checks", b"checks", "name", b"name", "outcome", b"outcome", "pose", b"pose", "reason", b"reason", "timings", b"timings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "checks", b"checks", "frame", b"frame", "name", b"name", "outcome", b"outcome", "pose", b"pose", "reason", b"reason", "timings", b"timings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ViewResult: _TypeAlias = ViewResult  # noqa: Y015
+
+@_typing.final
+class FrameDigest(_message.Message):
+    """What tells one frame from any other."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHA256_FIELD_NUMBER: _builtins.int
+    RAW_FIELD_NUMBER: _builtins.int
+    ARCHIVE_FILE_FIELD_NUMBER: _builtins.int
+    sha256: _builtins.str
+    """The SHA-256, in hex, of the encoded file or of the raw pixels' `data`."""
+    archive_file: _builtins.str
+    """The file that holds those bytes under the verdict's `archive_location`, if they are kept."""
+    @_builtins.property
+    def raw(self) -> _frame_pb2.RawPixels:
+        """How raw pixels were declared, without their `data`. Absent for an encoded file."""
+
+    def __init__(
+        self,
+        *,
+        sha256: _builtins.str = ...,
+        raw: _frame_pb2.RawPixels | None = ...,
+        archive_file: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["raw", b"raw"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archive_file", b"archive_file", "raw", b"raw", "sha256", b"sha256"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FrameDigest: _TypeAlias = FrameDigest  # noqa: Y015
 
 @_typing.final
 class Pose(_message.Message):

@@ -1,0 +1,119 @@
+"""A reject as objects, and back.
+
+    rejects/v1/line=LINE/date=2027-01-02/061502.123456-PART-ATTEMPT-HASH/0-top.jpg
+                                                                        /verdict.json
+
+The "v1" is the format's version. verdict.json is written last, so it marks a part as whole.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from urllib.parse import quote
+
+from google.protobuf.json_format import Parse, ParseError
+
+from linewarden.archive.store import ObjectStore
+from linewarden.contract.errors import InputError
+from linewarden.contract.v1.frame_pb2 import Frame
+from linewarden.contract.v1.verdict_pb2 import FrameDigest, Verdict
+from linewarden.contract.verdicts import to_json
+
+REJECTS = "rejects/v1"
+VERDICT_FILE = "verdict.json"
+
+_SIGNATURES = {
+    "jpg": rb"\xff\xd8",
+    "png": rb"\x89PNG",
+    "bmp": rb"BM",
+    "tif": rb"II|MM",
+    "webp": rb"RIFF",
+}
+
+
+def payload(frame: Frame) -> bytes:
+    """A copy of the bytes that the camera gave."""
+    return frame.raw.data if frame.HasField("raw") else frame.encoded
+
+
+def digest_frame(frame: Frame) -> tuple[FrameDigest, int]:
+    """A frame's digest, and its length in bytes."""
+    data = payload(frame)
+    digest = FrameDigest(sha256=hashlib.sha256(data).hexdigest())
+    if frame.HasField("raw"):
+        digest.raw.SetInParent()
+        for field in ("format", "width", "height", "stride", "significant_bits"):
+            setattr(digest.raw, field, getattr(frame.raw, field))
+    return digest, len(data)
+
+
+def name_hash(verdict: Verdict) -> str:
+    """Hex digits that differ for any two names, even on a file system that ignores case."""
+    name = json.dumps([verdict.line, verdict.part_id, verdict.attempt])
+    return hashlib.sha256(name.encode()).hexdigest()[:32]
+
+
+def assign_location(verdict: Verdict, frames: Mapping[str, Frame]) -> None:
+    """Note in a reject's verdict where these frames will lie, and which others will not."""
+    time = verdict.decide_time.ToDatetime()
+    part = f"{time:%H%M%S.%f}-{_slug(verdict.part_id)}-{verdict.attempt}-{name_hash(verdict)}"
+    line = quote(verdict.line, safe="")
+    verdict.archive_location = f"{REJECTS}/line={line}/date={time:%Y-%m-%d}/{part}"
+    verdict.ClearField("frames_not_kept")
+    for index, view in enumerate(verdict.views):
+        if view.name in frames:
+            view.frame.archive_file = f"{index}-{_slug(view.name)}.{_extension(frames[view.name])}"
+        elif view.HasField("frame"):
+            view.frame.archive_file = ""
+            verdict.frames_not_kept.append(view.name)
+
+
+def write_part(store: ObjectStore, verdict: Verdict, frames: Mapping[str, Frame]) -> None:
+    """Store a reject at the location assigned to it. Doing so twice is harmless."""
+    folder = verdict.archive_location
+    for view in verdict.views:
+        if view.frame.archive_file:
+            store.put(f"{folder}/{view.frame.archive_file}", payload(frames[view.name]))
+    store.put(f"{folder}/{VERDICT_FILE}", f"{to_json(verdict)}\n".encode())
+
+
+def read_part(store: ObjectStore, location: str) -> tuple[Verdict, dict[str, Frame]]:
+    """An archived reject's verdict, and its frames by view, exactly as they were sent."""
+    try:
+        text = store.get(f"{location}/{VERDICT_FILE}")
+        verdict = Parse(text, Verdict(), ignore_unknown_fields=True)
+    except (ParseError, UnicodeDecodeError) as error:
+        raise InputError(f"{location}/{VERDICT_FILE} is damaged: {error}") from error
+    kept = (view for view in verdict.views if view.frame.archive_file)
+    return verdict, {view.name: _read_frame(store, location, view.frame) for view in kept}
+
+
+def locations(store: ObjectStore) -> list[str]:
+    """Where every whole part lies, by line and then by time."""
+    keys = (key.rpartition("/") for key in store.keys(REJECTS))
+    return [location for location, _, file in keys if file == VERDICT_FILE]
+
+
+def _read_frame(store: ObjectStore, location: str, digest: FrameDigest) -> Frame:
+    key = f"{location}/{digest.archive_file}"
+    data = store.get(key)
+    if hashlib.sha256(data).hexdigest() != digest.sha256:
+        raise InputError(f"{key} was altered: its SHA-256 is not the one in {VERDICT_FILE}")
+    if not digest.HasField("raw"):
+        return Frame(encoded=data)
+    frame = Frame(raw=digest.raw)
+    frame.raw.data = data
+    return frame
+
+
+def _slug(text: str) -> str:
+    """A hint for people who browse. The end of an id says more than its start."""
+    return re.sub(r"[^A-Za-z0-9]+", "_", text)[-40:]
+
+
+def _extension(frame: Frame) -> str:
+    if frame.HasField("raw"):
+        return "raw"
+    data = frame.encoded
+    return next((name for name, start in _SIGNATURES.items() if re.match(start, data)), "bin")

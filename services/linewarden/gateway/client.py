@@ -1,0 +1,170 @@
+"""Clients for a linewarden server. They import no model code, so they start fast.
+
+A call that fails or times out raises `grpc.RpcError`: treat its part as a reject.
+"""
+
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
+from typing import Self, TypeAlias
+
+import grpc
+
+from linewarden.contract.frames import FrameLike, as_frame
+from linewarden.contract.limits import MAX_MESSAGE_BYTES
+from linewarden.contract.v1 import inspection_pb2 as pb
+from linewarden.contract.v1.inspection_pb2_grpc import InspectionServiceStub
+from linewarden.contract.v1.verdict_pb2 import Verdict
+
+Frames: TypeAlias = FrameLike | Mapping[str, FrameLike]
+Tags: TypeAlias = Mapping[str, str] | None
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+DEFAULT_TIMEOUT_S = 30.0
+
+_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # gRPC would otherwise wait up to two minutes before it noticed that the server was back.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+)
+
+
+class _Requests:
+    """What the two clients share. An empty line or recipe means the server's default."""
+
+    def __init__(self, line: str, recipe: str, timeout: float) -> None:
+        self.line, self.recipe, self.timeout = line, recipe, timeout
+
+    def view(
+        self, name: str, frame: FrameLike, part_id: str, *, attempt: int = 0, tags: Tags = None
+    ) -> pb.InspectViewsRequest:
+        """One view of a part, for `inspect_views`."""
+        request = pb.InspectViewsRequest(
+            line=self.line, part_id=part_id, attempt=attempt, recipe=self.recipe, tags=tags
+        )
+        request.view.name = name
+        request.view.frame.CopyFrom(as_frame(frame))
+        return request
+
+    def _part(self, frames: Frames, part_id: str, attempt: int, tags: Tags) -> pb.InspectRequest:
+        request = pb.InspectRequest(
+            line=self.line, part_id=part_id, attempt=attempt, recipe=self.recipe, tags=tags
+        )
+        for name, frame in (frames if isinstance(frames, Mapping) else {"": frames}).items():
+            request.views.add(name=name).frame.CopyFrom(as_frame(frame))
+        return request
+
+    def _lookup(self, part_id: str, attempt: int | None) -> pb.GetVerdictRequest:
+        return pb.GetVerdictRequest(line=self.line, part_id=part_id, attempt=attempt)
+
+    def _watch(self, cursor: str, only_new: bool) -> pb.WatchVerdictsRequest:
+        return pb.WatchVerdictsRequest(line=self.line, cursor=cursor, only_new=only_new)
+
+
+class Client(_Requests):
+    """One line's connection. Any number of threads may share it. `timeout` is seconds a call.
+
+    >>> with Client("127.0.0.1:50051", line="filler-2") as client:
+    ...     verdict = client.inspect("photo.jpg", "A7")
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        line: str = "",
+        recipe: str = "",
+        timeout: float = DEFAULT_TIMEOUT_S,
+    ) -> None:
+        super().__init__(line, recipe, timeout)
+        self._channel = grpc.insecure_channel(address, _OPTIONS)
+        self._stub = InspectionServiceStub(self._channel)
+
+    def inspect(
+        self, frames: Frames, part_id: str, *, attempt: int = 0, tags: Tags = None
+    ) -> Verdict:
+        """Judge a part by its frames, keyed by view. A one-view recipe takes the frame alone."""
+        request = self._part(frames, part_id, attempt, tags)
+        return self._stub.Inspect(request, timeout=self.timeout).verdict
+
+    def inspect_views(
+        self, views: Iterable[pb.InspectViewsRequest]
+    ) -> Iterator[pb.InspectViewsResponse]:
+        """Send views, made by `view`, and get answers as they come. No timeout applies."""
+        return self._stub.InspectViews(iter(views))
+
+    def get_verdict(self, part_id: str, attempt: int | None = None) -> Verdict:
+        """The verdict on record: of the part's highest attempt, unless one is given."""
+        return self._stub.GetVerdict(self._lookup(part_id, attempt), timeout=self.timeout).verdict
+
+    def watch(
+        self, cursor: str = "", *, only_new: bool = False
+    ) -> Iterator[pb.WatchVerdictsResponse]:
+        """This line's verdicts, or every line's if it has none, from the moment of return."""
+        call = self._stub.WatchVerdicts(self._watch(cursor, only_new))
+        call.initial_metadata()
+        return call
+
+    def recipes(self) -> list[pb.RecipeInfo]:
+        return list(self._stub.ListRecipes(pb.ListRecipesRequest(), timeout=self.timeout).recipes)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(_Requests):
+    """`Client` for asyncio. Make it on the loop that will use it."""
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        line: str = "",
+        recipe: str = "",
+        timeout: float = DEFAULT_TIMEOUT_S,
+    ) -> None:
+        super().__init__(line, recipe, timeout)
+        self._channel = grpc.aio.insecure_channel(address, _OPTIONS)
+        self._stub = InspectionServiceStub(self._channel)
+
+    async def inspect(
+        self, frames: Frames, part_id: str, *, attempt: int = 0, tags: Tags = None
+    ) -> Verdict:
+        request = self._part(frames, part_id, attempt, tags)
+        return (await self._stub.Inspect(request, timeout=self.timeout)).verdict
+
+    def inspect_views(
+        self, views: Iterable[pb.InspectViewsRequest] | AsyncIterable[pb.InspectViewsRequest]
+    ) -> AsyncIterator[pb.InspectViewsResponse]:
+        requests = aiter(views) if isinstance(views, AsyncIterable) else iter(views)
+        return aiter(self._stub.InspectViews(requests))
+
+    async def get_verdict(self, part_id: str, attempt: int | None = None) -> Verdict:
+        request = self._lookup(part_id, attempt)
+        return (await self._stub.GetVerdict(request, timeout=self.timeout)).verdict
+
+    async def watch(
+        self, cursor: str = "", *, only_new: bool = False
+    ) -> AsyncIterator[pb.WatchVerdictsResponse]:
+        call = self._stub.WatchVerdicts(self._watch(cursor, only_new))
+        await call.initial_metadata()
+        return aiter(call)
+
+    async def recipes(self) -> list[pb.RecipeInfo]:
+        response = await self._stub.ListRecipes(pb.ListRecipesRequest(), timeout=self.timeout)
+        return list(response.recipes)
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,48 @@
+"""What the gateway needs of a ledger."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol, Self
+
+from linewarden.archive.archiver import Outbox
+from linewarden.contract.v1.frame_pb2 import Frame
+from linewarden.contract.v1.verdict_pb2 import Verdict
+
+
+class Name(NamedTuple):
+    """What an inspection is known by."""
+
+    line: str
+    part_id: str
+    attempt: int
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> Self:
+        return cls(verdict.line, verdict.part_id, verdict.attempt)
+
+
+class UnknownCursor(Exception):
+    """A cursor that this ledger never gave out."""
+
+
+class Ledger(Outbox, Protocol):
+    """Verdicts on disk, in order. No call blocks the event loop, and failure raises `OSError`."""
+
+    async def record(self, verdict: Verdict, frames: Mapping[str, Frame]) -> Verdict:
+        """Put a verdict on record, and return the one that now stands under its name.
+
+        The first stands, except that a provisional verdict overrules one that is not. A reject
+        enters the outbox with its frames, all or nothing, and all is durable on return. A call
+        that fails or is cancelled may still take effect.
+        """
+
+    async def get(self, line: str, part_id: str, attempt: int | None) -> Verdict | None:
+        """The verdict that stands. Without an attempt, that of the part's highest."""
+
+    async def after(self, cursor: str, line: str, limit: int) -> list[tuple[str, Verdict]]:
+        """The next verdicts that stand, each after its cursor. May raise `UnknownCursor`.
+
+        An empty cursor means from the start, and an empty line means every line.
+        """
+
+    async def end(self) -> str:
+        """The cursor after which only later verdicts come."""

@@ -1,0 +1,91 @@
+"""An SQLite file behind threads of its own, so that the event loop never waits for a disk."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+T = TypeVar("T")
+Step: TypeAlias = Callable[[sqlite3.Connection], T]
+
+_BUSY_S = 0.1  # short, because callers retry for as long as their own deadlines allow
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = OFF;  -- or dropping an archived frame would write it again as zeros
+    PRAGMA journal_size_limit = 67108864;
+"""
+
+
+class Connection:
+    """Runs steps one after another. SQLite's errors come out as `OSError`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._thread = ThreadPoolExecutor(1, "ledger")
+        self._db: sqlite3.Connection | None = None
+
+    async def run(self, step: Step[T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, step)
+
+    async def close(self) -> None:
+        try:
+            if self._db:
+                await self.run(sqlite3.Connection.close)
+        finally:
+            self._thread.shutdown(wait=False)
+
+    def _run(self, step: Step[T]) -> T:
+        try:
+            if self._db is None:
+                db = sqlite3.connect(self._path, _BUSY_S, isolation_level=None)
+                db.executescript(_PRAGMAS)
+                self._db = db
+            return step(self._db)
+        except sqlite3.Error as error:
+            raise OSError(f"{self._path}: {error}") from error
+
+
+class GroupCommit:
+    """Steps that come during one commit share the next, and so share its fsync."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._waiting: dict[asyncio.Future[Any], Step[Any]] = {}
+        self._committer: asyncio.Task[None] | None = None
+
+    async def run(self, step: Step[T]) -> T:
+        """The step's result, once it is durable. If cancelled before its turn, it never runs."""
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting[done] = step
+        if self._committer is None or self._committer.done():
+            self._committer = asyncio.create_task(self._commit_all())
+        try:
+            return await done
+        finally:
+            self._waiting.pop(done, None)
+
+    async def _commit_all(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting, {}
+            await self._commit(batch)
+
+    async def _commit(self, batch: dict[asyncio.Future[Any], Step[Any]]) -> None:
+        try:
+            results = await self._connection.run(lambda db: _transact(db, batch.values()))
+        except Exception as error:
+            for done in batch:
+                if not done.cancelled():
+                    done.set_exception(error)
+        else:
+            for done, result in zip(batch, results, strict=True):
+                if not done.cancelled():
+                    done.set_result(result)
+
+
+def _transact(db: sqlite3.Connection, steps: Iterable[Step[T]]) -> list[T]:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        return [step(db) for step in steps]

@@ -1,0 +1,169 @@
+"""The embedded ledger."""
+
+import asyncio
+import re
+import sqlite3
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from linewarden.contract.errors import InputError
+from linewarden.contract.v1.frame_pb2 import Frame
+from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
+from linewarden.contract.verdicts import outcome_name
+from linewarden.gateway.ledger import Name, UnknownCursor
+from linewarden.gateway.sqlite import Connection, GroupCommit
+
+FORMAT = 1
+
+_SCHEMA = f"""
+    BEGIN IMMEDIATE;
+    CREATE TABLE ledger AS SELECT lower(hex(randomblob(8))) AS id;
+    CREATE TABLE verdicts (
+        position INTEGER PRIMARY KEY,
+        line TEXT NOT NULL,
+        part_id TEXT NOT NULL,
+        attempt INTEGER NOT NULL,
+        outcome TEXT NOT NULL,
+        decide_time TEXT NOT NULL,
+        overruled INTEGER NOT NULL DEFAULT 0,
+        verdict BLOB NOT NULL  -- a linewarden.v1.Verdict
+    );
+    CREATE UNIQUE INDEX by_name ON verdicts (line, part_id, attempt) WHERE NOT overruled;
+    CREATE INDEX by_line ON verdicts (line, position);
+    CREATE TABLE outbox (position INTEGER PRIMARY KEY);
+    CREATE TABLE frames (
+        position INTEGER NOT NULL,
+        view TEXT NOT NULL,
+        frame BLOB NOT NULL,  -- a linewarden.v1.Frame
+        PRIMARY KEY (position, view)
+    );
+    PRAGMA user_version = {FORMAT};
+    COMMIT;
+"""
+_OF_PART = "line = ? AND part_id = ? AND NOT overruled"
+
+
+class SqliteLedger:
+    """A cursor is the ledger's random id and a position, so no other ledger will accept it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._id = ""
+        self._writer = Connection(path)
+        self._commit = GroupCommit(self._writer)
+        # Parts wait for lookups, so those never queue behind a watcher or the archiver.
+        self._lookups, self._scans = Connection(path), Connection(path)
+
+    async def open(self) -> None:
+        self._id = await self._writer.run(self._prepare)
+        await self.get("", "", None)  # connects now, and not while the first part waits
+
+    async def close(self) -> None:
+        await asyncio.gather(self._scans.close(), self._lookups.close())
+        await self._writer.close()
+
+    async def record(self, verdict: Verdict, frames: Mapping[str, Frame]) -> Verdict:
+        return await self._commit.run(partial(_record, verdict, dict(frames)))
+
+    async def get(self, line: str, part_id: str, attempt: int | None) -> Verdict | None:
+        return await self._lookups.run(lambda db: _get(db, line, part_id, attempt))
+
+    async def after(self, cursor: str, line: str, limit: int) -> list[tuple[str, Verdict]]:
+        position = self._position(cursor) if cursor else 0
+        of_line = "AND line = :line" if line else ""
+        query = f"""
+            SELECT position, verdict FROM verdicts
+            WHERE position > :position AND NOT overruled {of_line} ORDER BY position LIMIT :limit
+        """
+        values = {"position": position, "line": line, "limit": limit}
+
+        def read(db: sqlite3.Connection) -> list[tuple[str, Verdict]]:
+            entries = self._entries(db.execute(query, values))
+            if not entries and position > _last_position(db):
+                raise UnknownCursor
+            return entries
+
+        return await self._scans.run(read)
+
+    async def end(self) -> str:
+        return self._cursor(await self._scans.run(_last_position))
+
+    async def unarchived(self, limit: int) -> list[tuple[str, Verdict]]:
+        query = """
+            SELECT position, verdict FROM outbox CROSS JOIN verdicts USING (position)
+            ORDER BY outbox.position LIMIT ?
+        """
+        return await self._scans.run(lambda db: self._entries(db.execute(query, (limit,))))
+
+    async def frames(self, cursor: str) -> dict[str, Frame]:
+        query, values = (
+            "SELECT view, frame FROM frames WHERE position = ?",
+            [self._position(cursor)],
+        )
+        return await self._scans.run(
+            lambda db: {view: Frame.FromString(frame) for view, frame in db.execute(query, values)}
+        )
+
+    async def mark_archived(self, cursors: Sequence[str]) -> None:
+        positions = [(self._position(cursor),) for cursor in cursors]
+
+        def delete(db: sqlite3.Connection) -> None:
+            db.executemany("DELETE FROM outbox WHERE position = ?", positions)
+            db.executemany("DELETE FROM frames WHERE position = ?", positions)
+
+        await self._commit.run(delete)
+
+    def _prepare(self, db: sqlite3.Connection) -> str:
+        (found,) = db.execute("PRAGMA user_version").fetchone()
+        if found == 0:
+            db.executescript(_SCHEMA)
+        elif found != FORMAT:
+            raise InputError(
+                f"{self._path} has format {found}, and this linewarden knows format {FORMAT}: "
+                "upgrade it, or choose another --data"
+            )
+        return str(db.execute("SELECT id FROM ledger").fetchone()[0])
+
+    def _entries(self, rows: sqlite3.Cursor) -> list[tuple[str, Verdict]]:
+        return [(self._cursor(position), Verdict.FromString(blob)) for position, blob in rows]
+
+    def _cursor(self, position: int) -> str:
+        return f"{self._id}-{position}"
+
+    def _position(self, cursor: str) -> int:
+        if match := re.fullmatch(self._id + r"-([0-9]{1,18})", cursor):
+            return int(match[1])
+        raise UnknownCursor
+
+
+def _record(verdict: Verdict, frames: Mapping[str, Frame], db: sqlite3.Connection) -> Verdict:
+    name = Name.of(verdict)
+    if (standing := _get(db, *name)) is not None:
+        if standing.provisional or not verdict.provisional:
+            return standing
+        db.execute(f"UPDATE verdicts SET overruled = 1 WHERE {_OF_PART} AND attempt = ?", name)
+    outcome, time = outcome_name(verdict.outcome), verdict.decide_time.ToJsonString()
+    position = db.execute(
+        "INSERT INTO verdicts (line, part_id, attempt, outcome, decide_time, verdict) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+        (*name, outcome, time, verdict.SerializeToString()),
+    ).lastrowid
+    if verdict.outcome != OUTCOME_OK:
+        db.execute("INSERT INTO outbox VALUES (?)", (position,))
+        rows = ((position, view, frame.SerializeToString()) for view, frame in frames.items())
+        db.executemany("INSERT INTO frames VALUES (?, ?, ?)", rows)
+    return verdict
+
+
+def _get(db: sqlite3.Connection, line: str, part_id: str, attempt: int | None) -> Verdict | None:
+    query = f"SELECT verdict FROM verdicts WHERE {_OF_PART}"
+    if attempt is None:
+        row = db.execute(f"{query} ORDER BY attempt DESC LIMIT 1", (line, part_id)).fetchone()
+    else:
+        row = db.execute(f"{query} AND attempt = ?", (line, part_id, attempt)).fetchone()
+    return Verdict.FromString(row[0]) if row else None
+
+
+def _last_position(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT max(position) FROM verdicts").fetchone()[0] or 0)
