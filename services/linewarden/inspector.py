@@ -17,7 +17,7 @@ from linewarden.inference.anomaly import HeatMap, find_anomalies, score_crop
 from linewarden.inference.parity import load_proven
 from linewarden.preprocess.crop import plan_crop
 from linewarden.preprocess.decode import decode
-from linewarden.preprocess.frame import require_learnt
+from linewarden.preprocess.frame import measure_contrast, require_learnt
 from linewarden.preprocess.view import Locator
 from linewarden.recipe.load import Recipe, load_recipe
 
@@ -81,7 +81,7 @@ class Inspector:
         view = self.recipe.spec.views[result.name]
         with _timed(result, "decode_ms"):
             image = examination.image = decode(frame, view.frame.bits)
-            require_learnt(image, view.frame)
+            require_learnt(image.shape, measure_contrast(image), view.frame)
         placement = None
         if view.locate:
             with _timed(result, "locate_ms"):

@@ -1,11 +1,18 @@
 """The terminal. Results go to standard output, and everything else to standard error."""
 
+import re
+
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 # No markup: file names and part ids are text, whatever brackets they hold.
 results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that no file's name can steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def progress_bar() -> Progress:

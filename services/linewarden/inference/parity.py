@@ -14,7 +14,7 @@ def load_proven(recipe: Recipe, name: str) -> Model:
     """The model in the fastest float type that keeps its verdicts on this machine."""
     onnx = recipe.read(onnx_path(name))
     faults = []
-    for float_type in float_types():
+    for float_type in float_types(recipe.cards[name].precision):
         model = OpenVinoModel(onnx, float_type)
         if (fault := parity_fault(recipe, name, model)) is None:
             return model

@@ -1,8 +1,7 @@
 """Running ONNX models in this process, on OpenVINO."""
 
-import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TypeAlias
 
@@ -11,29 +10,28 @@ import openvino as ov
 from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
+from linewarden.parallel import cpu_count
+from linewarden.recipe.card import Precision
 
 Outputs: TypeAlias = Mapping[str, NDArray[np.float32]]
 Model: TypeAlias = Callable[[Image], Outputs]
 """One RGB tile in, the model's outputs for it by name. Safe to call from many threads."""
 
 
-def cpu_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def float_types() -> Iterator[str]:
+def float_types(precision: Precision) -> list[str]:
     """The types in which this CPU can do a model's floating-point work, fastest first."""
-    if "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
-        yield "bf16"
-    yield "f32"
+    has_bf16 = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    # An int8 model has too little of that work for bf16 to save any time.
+    return ["bf16", "f32"] if has_bf16 and precision == "float" else ["f32"]
 
 
 class OpenVinoModel:
     """Each call takes one core, since parts side by side cost less than one spread over all."""
 
-    def __init__(self, onnx: bytes, float_type: str) -> None:
+    def __init__(self, onnx: bytes, float_type: str = "f32") -> None:
         graph = _core().read_model(model=onnx)
+        # Read before compiling, which may merge an output with a tensor of another name.
+        self._names = [output.get_node().get_friendly_name().split("/")[0] for output in graph.outputs]
         shape = graph.input().get_partial_shape()
         shape[0] = 1
         graph.reshape(shape)
@@ -44,7 +42,6 @@ class OpenVinoModel:
             "ENABLE_CPU_PINNING": False,
         }
         self._compiled = _core().compile_model(graph, "CPU", config)
-        self._names = [output.get_any_name() for output in self._compiled.outputs]
         self._local = threading.local()
 
     def __call__(self, tile: Image) -> Outputs:

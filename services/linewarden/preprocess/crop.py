@@ -7,8 +7,9 @@ from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from linewarden.contract.geometry import Affine, Image, scaling, translation
+from linewarden.contract.geometry import Affine, Image, scaling, transform, translation
 from linewarden.preprocess.decode import as_rgb
 from linewarden.recipe.card import InputSpec
 from linewarden.recipe.schema import Region
@@ -26,6 +27,11 @@ class Crop:
     height: int
     max_side: int
 
+    def corners(self) -> NDArray[np.float64]:
+        """Clockwise from the top left, as points in the frame."""
+        unit = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+        return transform(self.to_frame, unit * [self.width, self.height] - 0.5)
+
     def tiles(self) -> Iterator[tuple[int, int, int, int]]:
         """x, y, width and height of tiles of one size that cover the crop."""
         xs, width = _spans(self.width, self.max_side)
@@ -40,7 +46,7 @@ def plan_crop(
     if region is None:
         region, placement = Region(x=0, y=0, width=frame_shape[1], height=frame_shape[0]), None
     width, height = (
-        GRID * max(2, round(side * spec.scale / GRID)) for side in (region.width, region.height)
+        GRID * max(3, round(side * spec.scale / GRID)) for side in (region.width, region.height)
     )
     to_frame = translation(region.x, region.y) @ scaling(
         region.width / width, region.height / height

@@ -8,29 +8,29 @@ from linewarden.contract.v1.verdict_pb2 import CAUSE_BLANK_FRAME, CAUSE_WRONG_FR
 from linewarden.recipe.schema import FrameSpec
 
 
-def contrast(image: Image) -> float:
+def measure_contrast(image: Image) -> float:
     """The standard deviation in grey levels of the liveliest channel, over a grid of pixels."""
     height, width = image.shape[:2]
     sample = image[:: -(-height // 64), :: -(-width // 64)]
     return float(np.atleast_3d(sample).std(axis=(0, 1), dtype=np.float32).max())
 
 
-def require_learnt(image: Image, spec: FrameSpec) -> None:
+def require_learnt(shape: tuple[int, ...], contrast: float, spec: FrameSpec) -> None:
     """Raise `Undecidable` for a frame on which a model's score would mean nothing."""
-    height, width = image.shape[:2]
+    height, width = shape[:2]
     if not (spec.width[0] <= width <= spec.width[1] and spec.height[0] <= height <= spec.height[1]):
         sizes = dict.fromkeys(f"{w}x{h}" for w, h in zip(spec.width, spec.height, strict=True))
         raise Undecidable(
             CAUSE_WRONG_FRAME,
             f"the frame's size is {width}x{height}, but the recipe learnt {' to '.join(sizes)}",
         )
-    if (seen := contrast(image)) < spec.min_contrast:
+    if contrast < spec.min_contrast:
         raise Undecidable(
             CAUSE_BLANK_FRAME,
-            f"the frame is blank, with no part or no light: its contrast is {seen:.1f}, "
+            f"the frame is blank, with no part or no light: its contrast is {contrast:.1f}, "
             f"and the recipe needs {spec.min_contrast:g}",
         )
-    color = "mono" if image.ndim == 2 else "color"
+    color = "mono" if len(shape) == 2 else "color"
     if spec.color not in (color, "either"):
         raise Undecidable(
             CAUSE_WRONG_FRAME, f"the frame is {color}, but the recipe learnt {spec.color} frames"

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from linewarden.recipe.schema import Strict
+
+Precision = Literal["int8", "float"]
 
 
 class InputSpec(Strict):
@@ -28,8 +29,9 @@ class Calibration(Strict):
     thresholds: tuple[tuple[float, float], ...]  # (false-reject rate, threshold), by rising rate
 
     def threshold(self, rate: float) -> float:
-        rates, thresholds = zip(*self.thresholds, strict=True)
-        return float(np.interp(np.log(rate), np.log(rates), thresholds))
+        """The lowest threshold that keeps false rejects within this rate."""
+        within = (threshold for at, threshold in self.thresholds if at <= rate * (1 + 1e-9))
+        return min(within, default=self.thresholds[0][1])
 
 
 class ModelCard(Strict):
@@ -37,7 +39,7 @@ class ModelCard(Strict):
     family: str
     weights: str  # where the backbone came from
     licence: str  # of those weights
-    precision: Literal["int8", "float"]
+    precision: Precision
     input: InputSpec
     region_size: tuple[int, int] | None  # width and height as calibrated, unless the whole frame
     calibration: Calibration
@@ -47,6 +49,10 @@ class ModelCard(Strict):
 
 def card_path(model: str) -> str:
     return f"calibration/{model}/card.json"
+
+
+def triton_config_path(model: str) -> str:
+    return f"models/{model}/config.pbtxt"
 
 
 def onnx_path(model: str) -> str:

@@ -1,6 +1,7 @@
 """Writing a recipe, so that no interruption leaves half of one."""
 
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,6 +32,11 @@ def require_free(folder: Path) -> None:
         return
     if not folder.is_dir() or any(folder.iterdir()):
         raise InputError(f"{folder} exists and is not a recipe: choose another --out")
+
+
+def default_name(folder: Path) -> str:
+    """A recipe is named after its folder, as far as a name may be spelt so."""
+    return re.sub(r"^\W+|[^\w .()+-]", "", folder.resolve().name)[:64] or "recipe"
 
 
 def save_recipe(folder: Path, spec: RecipeSpec, files: Mapping[str, bytes]) -> Recipe:

@@ -15,6 +15,13 @@ MAX_FALSE_REJECT = 0.25
 Name = Annotated[str, Field(pattern=r"^\w[\w .()+-]*$", max_length=64)]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Scale = Annotated[float, Field(ge=0.25, le=4)]
+Bits = Annotated[int, Field(ge=8, le=16)]
+Deadline = Annotated[int, Field(ge=1, le=600_000)]
+FalseReject = Annotated[
+    float,
+    Field(ge=MIN_FALSE_REJECT, le=MAX_FALSE_REJECT),
+    BeforeValidator(lambda v: float(v[:-1]) / 100 if str(v).endswith("%") else v),
+]
 SideRange = Annotated[
     tuple[Side, Side], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else (v, v))
 ]
@@ -32,7 +39,7 @@ class FrameSpec(Strict):
     width: SideRange
     height: SideRange
     color: Literal["mono", "color", "either"]
-    bits: Annotated[int, Field(ge=8, le=16)] | None = None
+    bits: Bits | None = None
     min_contrast: float = Field(ge=0, le=255)
 
 
@@ -79,12 +86,17 @@ class Rules(Strict):
     )  # gravest first
     not_decidable: Name = "reinspect"
 
+    def knowing(self, *dispositions: str) -> "Rules":
+        """These rules, with any new dispositions as the mildest."""
+        known = tuple(dict.fromkeys(self.dispositions + dispositions))
+        return Rules(dispositions=known, not_decidable=self.not_decidable)
+
 
 class RecipeSpec(Strict):
     format: Literal[1]
     name: Name
-    deadline_ms: int = Field(ge=1, le=600_000)
-    false_reject: float = Field(default=0.01, ge=MIN_FALSE_REJECT, le=MAX_FALSE_REJECT)
+    deadline_ms: Deadline
+    false_reject: FalseReject = 0.01
     rules: Rules = Rules()
     views: dict[Name, View] = Field(min_length=1, max_length=MAX_VIEWS)
 
