@@ -88,4 +88,5 @@ def spread(points: Floats, trust: Floats, count: int) -> Floats:
     order = np.lexsort((np.arctan2(points[:, 3], points[:, 2]), cell[:, 0], cell[:, 1]))
     total = np.cumsum(trust[order])
     count = max(min(count, round(total[-1])), min(count, MIN_POINTS))
-    return points[order[np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)]]
+    chosen = np.searchsorted(total, (np.arange(count) + 0.5) * total[-1] / count)
+    return np.asarray(points[order[chosen]])

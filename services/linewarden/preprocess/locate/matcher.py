@@ -11,10 +11,11 @@ import numpy as np
 from linewarden.contract.errors import InputError
 from linewarden.contract.geometry import Image, Pose
 from linewarden.preprocess.locate.edges import Template, find_edges
-from linewarden.preprocess.locate.model import Model, make_stages
+from linewarden.preprocess.locate.model import Model
 from linewarden.preprocess.locate.overlap import Footprint
 from linewarden.preprocess.locate.poses import Floats, compose, place
 from linewarden.preprocess.locate.pyramid import Pyramid, to_grey
+from linewarden.preprocess.locate.stages import make_stages
 
 DEFAULT_MIN_SCORE = 0.52
 SCALES = 0.1, 10.0
@@ -40,11 +41,11 @@ class _Candidate:
         """The score that is left once the rivals have taken the edges that they account for."""
         credit = own = self.model.credit(scene, self.pose) + 1e-9
         for rival in rivals:
-            own = own * (1 - rival.model.explains(rival.pose, self.model.judge.points, self.pose))
+            own = own * (1 - rival.model.explains(rival.pose, self.model.points, self.pose))
         return self.score * float(own.sum() / credit.sum())
 
     def lies_within(self, scene: Image) -> bool:
-        x, y = place(self.pose, self.model.judge.points).T
+        x, y = place(self.pose, self.model.points).T
         outside = (x < -1) | (y < -1) | (x > scene.shape[1]) | (y > scene.shape[0])
         return bool(outside.mean() <= MAX_OUTSIDE)
 
@@ -88,7 +89,7 @@ class Matcher:
                 raise InputError(f"{NO_EDGES} At scale {low:.2g} it is {size * low:.0f} px across.")
             self._models.append(Model(stages, size, math.radians(max_angle), (low, high)))
 
-        self.outline = self._models[-1].judge.points[:, :2] + pivot
+        self.outline = self._models[-1].points[:, :2] + pivot
         self._centre = np.array([[*((np.array(grey.shape[::-1]) - 1) / 2 - pivot), 0.0, 1.0]])
         self._footprint = Footprint(places - pivot)
 
@@ -124,13 +125,15 @@ class Matcher:
             overlaps = (self._footprint.overlap(candidate.pose, rival.pose) for rival in rivals)
             if any(overlap > MAX_OVERLAP for overlap in overlaps):
                 continue
+            if candidate.model.could_be_luck(scene, candidate.pose, candidate.score):
+                continue
             if not rivals or candidate.score_without(rivals, scene) >= min_score:
                 poses[len(kept)] = candidate.pose
                 kept.append(candidate)
                 yield candidate
 
     def _finish(self, scene: Pyramid, candidate: _Candidate) -> Match:
-        pose = candidate.model.polish(scene, candidate.pose)
+        pose = candidate.model.polish(scene, candidate.pose, candidate.score)
         x, y, angle, scale = compose(pose, self._centre)[0].tolist()
         return Match(Pose(x, y, math.degrees(angle), scale), candidate.score)
 

@@ -1,6 +1,7 @@
 """How much ground two matches share."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linewarden.preprocess.locate.poses import Floats, place, relative
 
@@ -18,7 +19,7 @@ class Footprint:
         grid = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
         self._samples = grid[self._holds(grid)]
 
-    def _holds(self, places: Floats) -> Floats:
+    def _holds(self, places: Floats) -> NDArray[np.bool_]:
         return np.asarray((places @ OUTWARDS <= self._limits).all(axis=1))
 
     def overlap(self, pose: Floats, other: Floats) -> float:

@@ -18,7 +18,7 @@ def place(pose: Floats, points: Floats) -> Floats:
     """Where a model's points lie when it has this pose, as (n, 2)."""
     x, y, angle, scale = pose.tolist()
     cos, sin = scale * math.cos(angle), scale * math.sin(angle)
-    return points[:, :2] @ np.array([[cos, -sin], [sin, cos]]) + np.array([x, y])
+    return np.asarray(points[:, :2] @ np.array([[cos, -sin], [sin, cos]]) + (x, y))
 
 
 def compose(pose: Floats, inner: Floats) -> Floats:

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from linewarden.preprocess.locate.edges import MIN_POINTS, Edges, spread
-from linewarden.preprocess.locate.fit import FAR
-from linewarden.preprocess.locate.poses import REST, Floats
+from linewarden.preprocess.locate.fit import FAR, fit
+from linewarden.preprocess.locate.poses import REST, Floats, distinct, wrap
+from linewarden.preprocess.locate.stages import TRACK, Stage, make_bounds
 
 ALIKE = 0.6  # the score from which a moved part is a look-alike
 SAME = 0.9  # and from which the coarse search need not try both
 MARKS = 64
+GOLDEN = np.arange(1.0, 12.0, dtype=np.float64) * 2.39996  # turns that share no period
 
 
 @dataclass(frozen=True)
@@ -25,26 +27,44 @@ class Symmetry:
     period: float  # radians after which the part repeats; 0 if it is round
 
     @property
-    def has_angle(self) -> bool:
-        return self.period > 0 or len(self.marks) > 0
+    def is_round(self) -> bool:
+        return self.period == 0
 
 
-def round_symmetry(edges: Edges) -> Symmetry | None:
+def find_symmetry(stages: list[Stage]) -> Symmetry:
+    return _round(stages[-1].edges) or _folded(stages)
+
+
+def _round(edges: Edges) -> Symmetry | None:
     """The symmetry of a part whose edges are mostly circles about one centre."""
     centre = _centre(edges.points)
-    trials = _turns(centre, np.arange(1, 12) * 2.39996)  # the golden angle shares no period
+    trials = _turns(centre, GOLDEN)
     credit = np.mean([edges.credit(edges.points, pose) for pose in trials], axis=0)
     score = np.average(credit, weights=edges.trust)
     if np.average(credit > 0.75, weights=edges.trust) < 0.4:
         return None
     marks = _marks(edges, credit)
+    if score >= SAME and not len(marks):
+        return Symmetry(REST[None], marks, 0.0)
     radius = np.hypot(*(marks[:, :2] - centre).T).max(initial=0) * edges.factor
     angles = np.linspace(0, math.tau, max(60, round(math.tau * radius)), endpoint=False)
     return Symmetry(_turns(centre, angles), marks, 0.0 if score >= SAME else math.tau)
 
 
-def folded_symmetry(edges: Edges, poses: Floats, scores: Floats) -> Symmetry:
-    """The symmetry of a part that was found at these poses in its own template."""
+def _folded(stages: list[Stage]) -> Symmetry:
+    """The symmetry of any other part, found by fitting it to its own template from all angles."""
+    home = stages[0].edges.home
+    poses = home + np.outer(np.radians(np.arange(-180, 180, 4.0)), (0, 0, 1, 0))
+    bounds, cutoffs = make_bounds(math.pi, (1, 1)), np.repeat(TRACK, 2)
+    for stage in stages:
+        edges = stage.edges
+        image, factor = edges.image, edges.factor
+        scores = fit(image, factor, edges.floor, stage.points, poses, bounds, cutoffs, ALIKE / 2)
+        keep = distinct(poses, scores, 0.75 * ALIKE, 1 / factor)
+        poses, scores = poses[keep], scores[keep]
+    poses += REST - home
+    poses[:, 2] = wrap(poses[:, 2])
+
     radius = np.hypot(*edges.points[:, :2].T).max() * edges.factor
     turned = (np.abs(poses[:, 2]) * radius > 2 * FAR) & (scores >= ALIKE)
     poses, scores = poses[turned], scores[turned]
