@@ -24,8 +24,8 @@ from linewarden.gateway.records import Records
 from linewarden.gateway.service import InspectionService
 from linewarden.gateway.sqlite_ledger import SqliteLedger
 from linewarden.gateway.workers import Workers
-from linewarden.inference.runtime import cpu_count
 from linewarden.inspector import Inspector
+from linewarden.parallel import cpu_count
 from linewarden.recipe.load import Recipe
 
 log = logging.getLogger(__name__)

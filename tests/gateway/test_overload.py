@@ -1,0 +1,88 @@
+"""Hung workers and too many parts."""
+
+import time
+
+import pytest
+
+from linewarden.contract.frames import as_frame
+from linewarden.contract.v1 import verdict_pb2 as v
+from linewarden.gateway import server
+from linewarden.gateway.deadline import Deadline
+from linewarden.gateway.inspections import Capacity
+from linewarden.inspector import Inspector
+from support.servers import archived, gated_inspector
+from support.toy import good_image, good_png
+
+
+@pytest.fixture(autouse=True)
+def one_worker(monkeypatch):
+    monkeypatch.setattr(server, "cpu_count", lambda: 1)
+
+
+@pytest.mark.parametrize("deadline_ms", [1, 100, 600_000])
+def test_every_step_is_given_up_before_the_deadline(deadline_ms):
+    deadline = Deadline.after(7.0, deadline_ms)
+
+    assert 7.0 < deadline.checks < deadline.ledger < deadline.journal < 7.0 + deadline_ms / 1000
+
+
+def test_hung_workers_miss_the_deadline_and_late_work_changes_nothing(
+    start, connect, hurried, folder
+):
+    inspector, gate = gated_inspector(hurried)
+    client = connect(start(inspector))
+    frames = {"top": as_frame(good_png()), "side": as_frame(good_image())}
+    with gate.shut():
+        verdict = client.inspect(frames, "A7")
+
+    assert (verdict.outcome, verdict.cause) == (v.OUTCOME_NOT_DECIDABLE, v.CAUSE_DEADLINE_MISSED)
+    assert client.inspect(frames, "A8").outcome == v.OUTCOME_OK
+    assert gate.passes == 3, "the view behind the hung one is dropped unrun"
+    assert client.inspect(frames, "A7") == client.get_verdict("A7") == verdict
+    assert archived(folder, verdict) == (verdict, frames)
+
+
+@pytest.mark.parametrize(
+    "capacity", [Capacity(parts=3), Capacity(frame_bytes=3 * good_image().size)], ids=str
+)
+def test_a_full_queue_turns_parts_away_at_once_and_recovers(
+    start, connect, open_stream, recipe, folder, capacity
+):
+    inspector, gate = gated_inspector(recipe)
+    client = connect(start(inspector, capacity=capacity), timeout=15)
+    earlier, stream = client.inspect(good_image(), "earlier"), open_stream(client)
+    with gate.shut():
+        for n in range(3):
+            stream.send("top", good_image(), str(n))
+        stream.flush()
+        verdict = client.inspect(good_image(), "A7")
+        assert client.inspect(good_image(), "earlier") == earlier
+
+    assert (verdict.outcome, verdict.cause) == (v.OUTCOME_NOT_DECIDABLE, v.CAUSE_OVERLOADED)
+    assert verdict.frames_not_kept == ["top"]
+    assert archived(folder, verdict) == (verdict, {})
+    assert [answer.verdict.outcome for answer in stream.finish()] == [v.OUTCOME_OK] * 3
+    assert client.inspect(good_image(), "A7") == verdict
+    assert client.inspect(good_image(), "A8").outcome == v.OUTCOME_OK
+
+
+def test_a_wait_that_would_outlast_the_deadline_is_not_begun(start, connect, hurried):
+    inspector = Inspector(hurried)
+    inspector.examine = slowed(inspector.examine, 0.1)
+    client = connect(start(inspector))
+    views = [client.view(name, good_png(), str(n)) for n in range(40) for name in ("top", "side")]
+
+    verdicts = {a.verdict.part_id: a.verdict for a in client.inspect_views(views)}
+
+    assert len(verdicts) == 40
+    assert verdicts["0"].outcome == v.OUTCOME_OK
+    assert verdicts["39"].cause == v.CAUSE_OVERLOADED
+    assert "would outlast the deadline" in verdicts["39"].reason
+
+
+def slowed(function, seconds):
+    def slow(*arguments):
+        time.sleep(seconds)
+        return function(*arguments)
+
+    return slow
