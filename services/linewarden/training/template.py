@@ -57,7 +57,7 @@ def make_template(sightings: Sequence[Sighting]) -> tuple[Image, Image]:
 
 
 def centred(sightings: Sequence[Sighting]) -> list[Sighting]:
-    """The sightings, shifted until their silhouettes lie on one another if the matches are in doubt.
+    """The sightings, shifted to bring their silhouettes together if the matches are in doubt.
 
     A pattern that differs from part to part, such as the thread of a screw that rolls, draws a
     match off by up to half its pitch. Blended like that it would stay in the template for good.

@@ -103,7 +103,7 @@ def _step(points: Floats, found: Floats, cutoff: float, radius: float, free: Flo
                 system[j, k] += weight * row[j] * row[k]
 
     # Damping holds still whatever the edges leave open, such as the angle of a ring.
-    damping = 1e-3 * (system[0, 0] + system[1, 1]) + 1e-6
+    damping = 2e-4 * (system[0, 0] + system[1, 1]) + 1e-6
     for j in range(4):
         system[j, j] += damping
     for j in range(4):  # Gauss-Jordan; a positive definite system needs no pivoting
@@ -171,6 +171,6 @@ def glance(image: Image, factor: float, floor: float, points: Floats, poses: Flo
                 gx = float(image[y, x + 1]) - float(image[y, x - 1])
                 gy = float(image[y + 1, x]) - float(image[y - 1, x])
                 along = (gx * cos - gy * sin) * points[i, 2] + (gx * sin + gy * cos) * points[i, 3]
-                length = math.sqrt(gx * gx + gy * gy + 16 * floor * floor)
+                length = math.sqrt(gx * gx + gy * gy + 2 * floor * floor)
                 scores[k] += _ramp(along / length, ASKEW, 1.0) / len(points)
     return scores

@@ -6,7 +6,7 @@ import numpy as np
 
 from linewarden.preprocess.locate import coarse
 from linewarden.preprocess.locate.fit import glance, probe
-from linewarden.preprocess.locate.poses import Floats, compose, distinct, relative
+from linewarden.preprocess.locate.poses import REST, Floats, compose, distinct, relative
 from linewarden.preprocess.locate.pyramid import Pyramid
 from linewarden.preprocess.locate.stages import POLISH, TRACK, Stage, make_bounds
 from linewarden.preprocess.locate.symmetry import find_symmetry
@@ -15,9 +15,11 @@ SCORE_SIZE = 200  # pixels across a part, at most, in the finest stage that coun
 SLACK = 0.75  # of the least score, asked of a candidate on the way there
 BEHIND = 0.25  # when only the best is wanted, a candidate that trails by this much is dropped
 UNLIKE = 0.6  # a stage that scores less than this share of the coarser ones may not move the pose
-MARKED = 0.35  # the score that the marks need to turn a part
-SIGMAS = 5.5  # above chance; about the luckiest of the millions of poses in a frame
-PIECE = 4  # pixels of edge that agree or disagree together
+MARKED = 0.3  # the score that the marks need to turn a part
+LUCKIEST = math.log(1e8)  # the surprise that one of the poses in a frame gives by chance
+NOISE, CERTAIN = 0.25, 0.8  # the mean score on pure noise, and a score that is never put to luck
+PIECE = 5  # pixels of edge that agree or disagree together
+NUDGES = 2.5 * np.array([[1, 0, 0, 0], [-1, 0, 0, 0], [0, 1, 0, 0], [0, -1, 0, 0]])  # pixels
 ELSEWHERE = np.array([[0, 0, 0.7 * turn, 1.3] for turn in range(1, 9)])
 
 
@@ -44,6 +46,9 @@ class Model:
             return np.empty((0, 4)), np.empty(0)
         beam = 128 + (image.size // 50 if limit is None else 32 * limit)
         poses = coarse.search(image, top.factor, top.edges.floor, self._stencils, least, beam)
+        # A long part scores much the same some way along itself, so the best get further starts.
+        nudges = NUDGES / top.factor + REST
+        poses = np.vstack([poses, *(compose(pose, nudges) for pose in poses[: beam // 64])])
         bounds = self._upright if self._symmetry.is_round else self._free
 
         scores = np.zeros(len(poses))  # the mean over the stages so far
@@ -62,7 +67,8 @@ class Model:
             for i in range(len(poses)):
                 poses[i], turned = self._orient(scene, poses[i], latest[i])
                 scores[i] += (turned - latest[i]) / len(self._scoring)
-        return poses[scores >= min_score], scores[scores >= min_score]
+        keep = np.flatnonzero((scores >= min_score) & (scores > 0)).tolist()
+        return poses[keep], scores[keep]
 
     def _orient(self, scene: Pyramid, pose: Floats, score: float) -> tuple[Floats, float]:
         """The look-alike that the marks favour; without marks, the one that is turned least."""
@@ -100,8 +106,14 @@ class Model:
 
     def could_be_luck(self, scene: Pyramid, pose: Floats, score: float) -> bool:
         """Whether a model with so few edges may score this well by chance, on ground this busy."""
-        spread = SIGMAS / math.sqrt(len(self._judge.edges.points) / PIECE)
-        if score > 0.25 + 0.45 * spread:  # clear even of pure noise
+        pieces = len(self._judge.edges.points) / PIECE
+        if score >= CERTAIN or pieces * _surprise(score, NOISE) > LUCKIEST:
             return False
         chance = np.mean([self.credit(scene, wrong) for wrong in compose(pose, ELSEWHERE)])
-        return bool(score < min(chance + spread * math.sqrt(chance * (1 - chance)), 0.8))
+        return pieces * _surprise(score, float(chance)) < LUCKIEST
+
+
+def _surprise(score: float, chance: float) -> float:
+    """Minus the log of the odds of this score, per piece of edge: the Chernoff bound."""
+    chance = min(max(chance, 1e-3), score)
+    return score * math.log(score / chance) + (1 - score) * math.log((1 - score) / (1 - chance))

@@ -16,7 +16,6 @@ class Pyramid:
     """Smoothed copies of a grey image. The point p lies at `p * factor` in `at(factor)`."""
 
     def __init__(self, grey: Image) -> None:
-        self.shape = grey.shape
         self._halves = [grey]
         self._copies: dict[float, Image] = {}
 

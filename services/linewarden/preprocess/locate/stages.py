@@ -12,6 +12,7 @@ from linewarden.preprocess.locate.poses import Floats
 from linewarden.preprocess.locate.pyramid import Pyramid
 
 COARSE_SIZE = 22, 40  # pixels across a small part and a large one, in the first stage
+MAX_SIDE = 2048  # pixels along a template; finer stages would add cost and little accuracy
 POINTS = 96, 400  # the fewest and the most in later stages
 
 # The cutoffs of a fit's steps, in pixels.
@@ -45,6 +46,8 @@ def make_stages(template: Template, pivot: Floats, size: float, scale: float) ->
     factors = [top] + [0.5**level for level in range(levels, -1, -1)]
     stages: list[Stage] = []
     for factor in factors:
+        if factor * scale * max(template.mask.shape) > MAX_SIDE and stages:
+            break
         if edges := find_edges(template, factor * scale, pivot):
             count = int(np.clip(2.5 * across * factor, *POINTS)) if stages else coarse.POINTS
             stages.append(Stage(factor, edges, spread(edges.points, edges.trust, count)))

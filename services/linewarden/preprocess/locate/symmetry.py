@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linewarden.preprocess.locate.edges import MIN_POINTS, Edges, spread
-from linewarden.preprocess.locate.fit import FAR, fit
+from linewarden.preprocess.locate.fit import fit
 from linewarden.preprocess.locate.poses import REST, Floats, distinct, wrap
 from linewarden.preprocess.locate.stages import TRACK, Stage, make_bounds
 
@@ -55,7 +55,7 @@ def _folded(stages: list[Stage]) -> Symmetry:
     """The symmetry of any other part, found by fitting it to its own template from all angles."""
     home = stages[0].edges.home
     poses = home + np.outer(np.radians(np.arange(-180, 180, 4.0)), (0, 0, 1, 0))
-    bounds, cutoffs = make_bounds(math.pi, (1, 1)), np.repeat(TRACK, 2)
+    bounds, cutoffs = make_bounds(math.pi, (1, 1)), np.repeat(TRACK, 4)
     for stage in stages:
         edges = stage.edges
         image, factor = edges.image, edges.factor
@@ -65,15 +65,19 @@ def _folded(stages: list[Stage]) -> Symmetry:
     poses += REST - home
     poses[:, 2] = wrap(poses[:, 2])
 
-    radius = np.hypot(*edges.points[:, :2].T).max() * edges.factor
-    turned = (np.abs(poses[:, 2]) * radius > 2 * FAR) & (scores >= ALIKE)
-    poses, scores = poses[turned], scores[turned]
+    # A slight turn of an oval is no repeat: before the first, the part must have looked different.
+    halfway = np.array([edges.credit(stage.points, (pose + REST) / 2).mean() for pose in poses])
+    turns = np.abs(poses[:, 2])
+    first = turns[halfway < scores - 0.05].min(initial=math.tau)
+    alike = (turns > 0.9 * first) & (scores >= ALIKE)
+    poses, scores, turns = poses[alike], scores[alike], turns[alike]
     if not len(poses):
         return Symmetry(REST[None], edges.points[:0], math.tau)
-    credit = np.array([edges.credit(edges.points, pose) for pose in poses])
+
     # The closest look-alikes are the hardest to tell apart, so they choose the marks.
-    marks = _marks(edges, credit[scores >= scores.max() - 0.05].mean(axis=0))
-    period = np.abs(poses[scores >= SAME, 2]).min(initial=math.tau)
+    closest = poses[scores >= scores.max() - 0.05]
+    marks = _marks(edges, np.mean([edges.credit(edges.points, pose) for pose in closest], axis=0))
+    period = turns[scores >= SAME].min(initial=math.tau)
     return Symmetry(np.vstack([REST, poses]), marks, float(period))
 
 
