@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -29,6 +29,7 @@ from rich.table import Table
 from linewarden.cli.output import results
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1.frame_pb2 import Frame
+from linewarden.contract.v1.inspection_pb2 import InspectViewsRequest
 from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.contract.verdicts import outcome_name
 from linewarden.datasets import find_images
@@ -79,28 +80,47 @@ def bare_loop(recipe: Path, frames: list[Frame]) -> Run:
 
 async def closed_loop(address: str, pid: int, frames: list[Frame], in_flight: int) -> Run:
     """As fast as the server answers."""
-    run, parts = Run(f"gRPC, {in_flight} in flight"), enumerate(frames)
+    run, parts = Run(f"calls, {in_flight} in flight"), enumerate(frames)
 
     async def send(client: AsyncClient) -> None:
         for number, frame in parts:
             start = time.perf_counter()
             run.note(await client.inspect(frame, str(number)), start)
 
-    async with AsyncClient(address, line="closed") as client:
+    async with AsyncClient(address) as client:
         await client.recipes()
         with run.timed(lambda: cpu_time_of(pid)):
             await asyncio.gather(*(send(client) for _ in range(in_flight)))
     return run
 
 
+async def streamed(address: str, pid: int, frames: list[Frame], in_flight: int) -> Run:
+    """The same on one stream, which saves the cost of a call."""
+    run, room, starts = Run(f"stream, {in_flight} in flight"), asyncio.Semaphore(in_flight), []
+
+    async def views(client: AsyncClient) -> AsyncIterator[InspectViewsRequest]:
+        for number, frame in enumerate(frames):
+            await room.acquire()
+            starts.append(time.perf_counter())
+            yield client.view("", frame, str(number))
+
+    async with AsyncClient(address) as client:
+        await client.recipes()
+        with run.timed(lambda: cpu_time_of(pid)):
+            async for answer in client.inspect_views(views(client)):
+                run.note(answer.verdict, starts[int(answer.verdict.part_id)])
+                room.release()
+    return run
+
+
 async def open_loop(address: str, pid: int, frames: list[Frame], rate: float) -> Run:
     """At a line's fixed pace. Latency counts from when a part was due, so stalls are not hidden."""
-    run = Run(f"gRPC, {rate:.0f} parts/s")
+    run = Run(f"calls, {rate:.0f} parts/s")
 
     async def send(client: AsyncClient, number: int, due: float) -> None:
         run.note(await client.inspect(frames[number], str(number)), due)
 
-    async with AsyncClient(address, line="open") as client:
+    async with AsyncClient(address) as client:
         await client.recipes()
         with run.timed(lambda: cpu_time_of(pid)):
             async with asyncio.TaskGroup() as calls:
@@ -167,8 +187,10 @@ def main(
     with serve(recipe) as server:
         closed = asyncio.run(closed_loop(*server, frames, in_flight))
     with serve(recipe) as server:
+        stream = asyncio.run(streamed(*server, frames, in_flight))
+    with serve(recipe) as server:
         paced = asyncio.run(open_loop(*server, frames, rate or closed.rate / 2))
-    report([bare, closed, paced])
+    report([bare, closed, stream, paced])
 
 
 if __name__ == "__main__":

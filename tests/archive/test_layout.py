@@ -32,7 +32,7 @@ def reject(line="filler 2", part_id="lot/A7", attempt=0, kept=FRAMES):
     verdict = Verdict(line=line, part_id=part_id, attempt=attempt, outcome=OUTCOME_NOT_OK)
     verdict.decide_time.FromJsonString("2027-03-04T23:59:58.000123Z")
     for name, frame in FRAMES.items():
-        verdict.views.add(name=name, frame=digest_frame(frame)[0])
+        verdict.views.add(name=name, frame=digest_frame(frame))
     verdict.views.add(name="missing")
     assign_location(verdict, kept)
     return verdict

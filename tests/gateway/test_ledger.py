@@ -75,6 +75,17 @@ def test_a_provisional_reject_overrules_once_and_for_all(check):
         assert await verdicts_after(ledger, cursor) == [provisional()]
 
 
+def test_an_overruled_reject_leaves_the_outbox_only_if_its_location_is_taken(check):
+    @check
+    async def _(ledger):
+        earlier = not_ok(attempt=1, archive_location="earlier")
+        rejects = [provisional(attempt=n, archive_location=str(n)) for n in range(2)]
+        for verdict in (not_ok(archive_location="0"), earlier, *rejects):
+            await ledger.record(verdict, FRAMES)
+
+        assert [verdict for _, verdict in await ledger.unarchived(9)] == [earlier, *rejects]
+
+
 def test_names_are_told_apart_by_every_byte(check):
     @check
     async def _(ledger):

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from grpc import StatusCode
 
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1 import verdict_pb2 as v
@@ -10,7 +11,7 @@ from linewarden.gateway import server
 from linewarden.gateway.deadline import Deadline
 from linewarden.gateway.inspections import Capacity
 from linewarden.inspector import Inspector
-from support.servers import archived, gated_inspector
+from support.servers import archived, gated_inspector, refused
 from support.toy import good_image, good_png
 
 
@@ -86,3 +87,28 @@ def slowed(function, seconds):
         return function(*arguments)
 
     return slow
+
+
+def test_a_message_past_the_limit_is_refused_and_loses_no_verdict(
+    start, connect, open_stream, recipe, monkeypatch
+):
+    monkeypatch.setattr(server, "MAX_MESSAGE_BYTES", 2**20)
+    client = connect(start(recipe))
+    stream = open_stream(client)
+    stream.send("top", good_png(), "A7")
+    stream.send("top", bytes(2**20), "A8")
+
+    with refused(StatusCode.RESOURCE_EXHAUSTED):
+        stream.finish()
+    with refused(StatusCode.RESOURCE_EXHAUSTED):
+        client.inspect(bytes(2**20), "A8")
+    assert client.get_verdict("A7").outcome == v.OUTCOME_OK
+
+
+def test_calls_past_the_limit_are_refused(start, connect, recipe, monkeypatch):
+    monkeypatch.setattr(server, "MAX_CALLS", 2)
+    client = connect(start(recipe))
+    _watchers = client.watch(), client.watch()
+
+    with refused(StatusCode.RESOURCE_EXHAUSTED):
+        client.inspect(good_png(), "A7")

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from grpc import StatusCode
 
-from linewarden.archive.layout import locations
 from linewarden.archive.store import FolderStore
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1 import verdict_pb2 as v
@@ -74,12 +73,11 @@ def test_a_commit_that_lands_too_late_is_never_seen(client, folder, monkeypatch,
         verdict = call.result()
         assert_provisional(verdict)
         assert client.get_verdict("A7") == client.inspect(frames, "A7") == verdict
+        assert not (folder / "archive").exists()
 
     assert next(watched).verdict == next(watched_meanwhile).verdict == verdict
     wait_for_merge(folder)
     assert client.get_verdict("A7") == client.inspect(frames, "A7") == verdict
-    eventually(lambda: not query(folder, "SELECT * FROM outbox"))
-    assert locations(FolderStore(folder / "archive")) == [verdict.archive_location]
     assert archived(folder, verdict) == (verdict, frames)
 
 

@@ -34,7 +34,6 @@ class Outbox(Protocol):
 class Archiver:
     def __init__(self, outbox: Outbox, store: ObjectStore) -> None:
         self._outbox, self._store = outbox, store
-        # One thread keeps the order, so a provisional verdict lands after the one it overrules.
         self._thread = ThreadPoolExecutor(1, "archiver")
         self._failing = False
 

@@ -32,20 +32,14 @@ _SIGNATURES = {
 }
 
 
-def payload(frame: Frame) -> bytes:
-    """A copy of the bytes that the camera gave."""
-    return frame.raw.data if frame.HasField("raw") else frame.encoded
-
-
-def digest_frame(frame: Frame) -> tuple[FrameDigest, int]:
-    """A frame's digest, and its length in bytes."""
-    data = payload(frame)
-    digest = FrameDigest(sha256=hashlib.sha256(data).hexdigest())
+def digest_frame(frame: Frame) -> FrameDigest:
+    data = _payload(frame)
+    digest = FrameDigest(sha256=hashlib.sha256(data).hexdigest(), size_bytes=len(data))
     if frame.HasField("raw"):
         digest.raw.SetInParent()
         for field in ("format", "width", "height", "stride", "significant_bits"):
             setattr(digest.raw, field, getattr(frame.raw, field))
-    return digest, len(data)
+    return digest
 
 
 def name_hash(verdict: Verdict) -> str:
@@ -74,7 +68,7 @@ def write_part(store: ObjectStore, verdict: Verdict, frames: Mapping[str, Frame]
     folder = verdict.archive_location
     for view in verdict.views:
         if view.frame.archive_file:
-            store.put(f"{folder}/{view.frame.archive_file}", payload(frames[view.name]))
+            store.put(f"{folder}/{view.frame.archive_file}", _payload(frames[view.name]))
     store.put(f"{folder}/{VERDICT_FILE}", f"{to_json(verdict)}\n".encode())
 
 
@@ -105,6 +99,11 @@ def _read_frame(store: ObjectStore, location: str, digest: FrameDigest) -> Frame
     frame = Frame(raw=digest.raw)
     frame.raw.data = data
     return frame
+
+
+def _payload(frame: Frame) -> bytes:
+    """A copy of the bytes that the camera gave."""
+    return frame.raw.data if frame.HasField("raw") else frame.encoded
 
 
 def _slug(text: str) -> str:

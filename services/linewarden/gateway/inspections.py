@@ -47,8 +47,7 @@ class Inspections:
     def deliver(self, delivery: Delivery) -> asyncio.Task[Verdict]:
         """Take in views. The task gives their part's verdict or `Refused`: never cancel it."""
         arrival = time.monotonic()
-        measured = {view: digest_frame(frame) for view, frame in delivery.frames.items()}
-        digests = {view: digest for view, (digest, _) in measured.items()}
+        digests = {view: digest_frame(frame) for view, frame in delivery.frames.items()}
         part = self._gathering.get(delivery.name)
         if part is None or part.gathered.is_set() or arrival >= part.deadline.checks:
             part = self._open(delivery, arrival)
@@ -56,19 +55,19 @@ class Inspections:
             # Two parts share a name, and nobody can say whose the remaining views are.
             part.conflicted = True
             reason = "other pixels or another recipe came under the part's name"
-            part.give_up(CAUSE_CONFLICTING_VIEWS, reason, views=set(digests))
+            part.give_up(CAUSE_CONFLICTING_VIEWS, reason, views=digests)
             raise name_taken("other pixels or another recipe")
 
         new = {view: frame for view, frame in delivery.frames.items() if view not in part.digests}
         part.note(digests, delivery.tags)
         if new and self._deciding.get(part.name) is part:
-            size = sum(measured[view][1] for view in new)
+            size = sum(digests[view].size_bytes for view in new)
             if shortage := self._shortage(part, size):
-                part.give_up(CAUSE_OVERLOADED, f"the queue is full: {shortage}", views=set())
+                part.give_up(CAUSE_OVERLOADED, f"the queue is full: {shortage}", views=new)
             else:
                 self._admitted.add(part)
                 self._frame_bytes += size
-                part.examine(new, size, self._workers)
+                part.examine(new, self._workers)
         if delivery.whole or len(part.digests) == len(part.recipe.spec.views):
             part.stop_gathering()
         return part.answer
@@ -133,8 +132,8 @@ class Inspections:
             )
         finally:
             part.drop_work()
+            self._frame_bytes -= sum(part.digests[view].size_bytes for view in part.frames)
             part.frames.clear()
-            self._frame_bytes -= part.frame_bytes
             self._admitted.discard(part)
             del self._deciding[part.name], self._verdicts[part.name]
 

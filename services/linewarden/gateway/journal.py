@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from google.protobuf.json_format import Parse, ParseError
+from google.protobuf.message import DecodeError
 
 from linewarden.archive.layout import name_hash
 from linewarden.archive.store import FolderStore, flush, make_folder
@@ -33,7 +34,7 @@ class Journal:
         self._folder, self._store = folder, FolderStore(folder)
         self._parts: dict[tuple[str, str], dict[int, Verdict]] = {}  # by attempt
         self._unwritten_bytes = 0
-        self._failing = False
+        self._failing = False  # so that an outage is logged once
         # A plain write outlives the process and takes no time, so it never queues behind an fsync.
         self._quick, self._slow = (ThreadPoolExecutor(1, "journal") for _ in range(2))
         for path in sorted(folder.glob("*.json"), key=lambda path: path.stat().st_mtime_ns):
@@ -60,9 +61,8 @@ class Journal:
         self._remember(verdict)
         loop = asyncio.get_running_loop()
         written = self._quick.submit(self._attempt, self._write, verdict)
-        keep = self._unwritten_bytes < _MAX_UNWRITTEN_BYTES
-        blobs = {view: frame.SerializeToString() for view, frame in frames.items() if keep}
-        size = sum(map(len, blobs.values()))
+        kept = dict(frames) if self._unwritten_bytes < _MAX_UNWRITTEN_BYTES else {}
+        size = sum(view.frame.size_bytes for view in verdict.views if view.name in kept)
         self._unwritten_bytes += size
 
         def release(_: object) -> None:
@@ -70,13 +70,13 @@ class Journal:
 
         def keep_durably() -> None:
             written.result()
-            self._attempt(self._flush, verdict, blobs)
+            self._attempt(self._flush, verdict, kept)
 
         loop.run_in_executor(self._slow, keep_durably).add_done_callback(release)
         return asyncio.wrap_future(written)
 
     async def frames(self, verdict: Verdict) -> dict[str, Frame]:
-        """Those of a verdict's frames that reached the disk."""
+        """Those of a verdict's frames that the disk took and gives back."""
         return await asyncio.wrap_future(self._slow.submit(self._read, verdict))
 
     async def remove(self, verdict: Verdict) -> None:
@@ -85,6 +85,8 @@ class Journal:
         del self._parts[line, part_id][attempt]
         if not self._parts[line, part_id]:
             del self._parts[line, part_id]
+        if not self._parts:
+            self._failing = False
 
     def close(self) -> None:
         """Writes that are under way finish before the process ends."""
@@ -101,8 +103,6 @@ class Journal:
             if not self._failing:
                 log.error("the journal is failing, so a crash would lose verdicts: %s", error)
             self._failing = True
-        else:
-            self._failing = self._failing and bool(self._parts)
 
     def _path(self, verdict: Verdict) -> Path:
         return self._folder / f"{name_hash(verdict)}.json"
@@ -114,17 +114,17 @@ class Journal:
     def _write(self, verdict: Verdict) -> None:
         self._path(verdict).write_bytes(to_json(verdict).encode())
 
-    def _flush(self, verdict: Verdict, blobs: Mapping[str, bytes]) -> None:
+    def _flush(self, verdict: Verdict, frames: Mapping[str, Frame]) -> None:
         flush(self._path(verdict))
         flush(self._folder)
         keys = self._frame_keys(verdict)
-        for view, blob in blobs.items():
-            self._store.put(keys[view], blob)
+        for view, frame in frames.items():
+            self._store.put(keys[view], frame.SerializeToString())
 
     def _read(self, verdict: Verdict) -> dict[str, Frame]:
         frames = {}
         for view, key in self._frame_keys(verdict).items():
-            with suppress(FileNotFoundError, NotADirectoryError):
+            with suppress(OSError, DecodeError):
                 frames[view] = Frame.FromString(self._store.get(key))
         return frames
 

@@ -31,8 +31,8 @@ class Ledger(Outbox, Protocol):
         """Put a verdict on record, and return the one that now stands under its name.
 
         The first stands, except that a provisional verdict overrules one that is not. A reject
-        enters the outbox with its frames, all or nothing, and all is durable on return. A call
-        that fails or is cancelled may still take effect.
+        enters the outbox with its frames, in place of an overruled one with its archive location.
+        All of this is durable on return. A call that fails or is cancelled may still take effect.
         """
 
     async def get(self, line: str, part_id: str, attempt: int | None) -> Verdict | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from grpc import StatusCode
 
@@ -31,7 +31,6 @@ class Part:
         self.deadline = Deadline.after(arrival, first.recipe.spec.deadline_ms)
         self.digests: dict[str, FrameDigest] = {}  # of every view that came
         self.frames: dict[str, Frame] = {}  # of those that there was room for
-        self.frame_bytes = 0
         self.conflicted = False
         self.gathered = asyncio.Event()  # it takes no more views
         self.examined = asyncio.Event()  # and waits for no more results
@@ -51,9 +50,8 @@ class Part:
             self._tags = {**tags, **self._tags}
             self.digests.update(digests)
 
-    def examine(self, frames: Mapping[str, Frame], size: int, workers: Workers) -> None:
+    def examine(self, frames: Mapping[str, Frame], workers: Workers) -> None:
         self.frames.update(frames)
-        self.frame_bytes += size
         for view, frame in frames.items():
             job = Job(self.recipe.spec.name, view, frame, self.deadline.checks, self._on_result)
             self._jobs.append(job)
@@ -63,7 +61,7 @@ class Part:
         self.gathered.set()
         self._check_examined()
 
-    def give_up(self, cause: Cause.ValueType, reason: str, *, views: set[str]) -> None:
+    def give_up(self, cause: Cause.ValueType, reason: str, *, views: Container[str]) -> None:
         """End now, with this as the result of these views and of any that has none."""
         for view in self.recipe.spec.views:
             if view in views or view not in self._results:

@@ -1,13 +1,14 @@
 """The ledger and the journal as one record, which shows what callers were told.
 
 A commit that was given up on can still land, so the ledger may briefly hold a verdict that nobody
-was told. Readers are kept from it until the journal's provisional reject has overruled it.
+was told. Callers, watchers and the archiver are kept from it until the journal's provisional
+reject has overruled it.
 """
 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
@@ -93,6 +94,17 @@ class Records:
                 await asyncio.sleep(_WATCH_PAUSE_S)
                 await changed.wait()
 
+    async def unarchived(self, limit: int) -> list[tuple[str, Verdict]]:
+        """The ledger's outbox, without any reject that may yet be overruled."""
+        batch = await self._read(partial(self.ledger.unarchived, limit))
+        return [entry for entry in batch if self._is_settled(Name.of(entry[1]))]
+
+    async def frames(self, cursor: str) -> dict[str, Frame]:
+        return await self.ledger.frames(cursor)
+
+    async def mark_archived(self, cursors: Sequence[str]) -> None:
+        await self.ledger.mark_archived(cursors)
+
     async def keep_merging(self) -> None:
         while True:
             await self.merge()
@@ -151,7 +163,8 @@ class Records:
 def _provisional(verdict: Verdict, disposition: str) -> Verdict:
     reject = _copy(verdict)
     reject.provisional = True
-    reject.outcome, reject.cause = OUTCOME_NOT_DECIDABLE, CAUSE_LEDGER_UNAVAILABLE
+    if verdict.outcome != OUTCOME_NOT_DECIDABLE:
+        reject.outcome, reject.cause = OUTCOME_NOT_DECIDABLE, CAUSE_LEDGER_UNAVAILABLE
     reject.disposition = verdict.disposition or disposition
     reject.reason = "the verdict could not be put on record in time"
     if verdict.outcome != OUTCOME_OK:

@@ -35,10 +35,6 @@ LEDGER_FILE, JOURNAL_FOLDER, ARCHIVE_FOLDER = "ledger.sqlite", "journal", "archi
 
 _SEND_GRACE_S = 0.5  # for the last answers to leave, before open streams are cut
 _FINISH_S = 10.0  # for each chore at shutdown. What is left is done after the next start.
-_OPTIONS = (
-    ("grpc.so_reuseport", 0),  # or a second server would silently share the port
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-)
 
 
 @asynccontextmanager
@@ -66,14 +62,9 @@ async def serving(
         await workers.warm_up()
         inspections = Inspections(workers, records, capacity or Capacity())
 
-        server = grpc.aio.server(options=_OPTIONS, maximum_concurrent_rpcs=MAX_CALLS)
-        service = InspectionService(by_name, inspections, records)
-        inspection_pb2_grpc.add_InspectionServiceServicer_to_server(service, server)
         status = health.aio.HealthServicer()
         await status.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
-        health_pb2_grpc.add_HealthServicer_to_server(status, server)
-        names = SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME
-        reflection.enable_server_reflection(names, server)
+        server = _grpc_server(InspectionService(by_name, inspections, records), status)
         try:
             port = server.add_insecure_port(f"{host}:{port}")
         except RuntimeError as error:
@@ -86,6 +77,22 @@ async def serving(
         stack.push_async_callback(inspections.drain)
         stack.push_async_callback(status.enter_graceful_shutdown)
         yield f"{host}:{port}"
+
+
+def _grpc_server(service: InspectionService, status: health.aio.HealthServicer) -> grpc.aio.Server:
+    options = (
+        ("grpc.so_reuseport", 0),  # or a second server would silently share the port
+        ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+        # Or gRPC would start to cancel calls at 1,000 in a burst.
+        ("grpc.server.max_pending_requests", MAX_CALLS),
+        ("grpc.server.max_pending_requests_hard_limit", MAX_CALLS),
+    )
+    server = grpc.aio.server(options=options, maximum_concurrent_rpcs=MAX_CALLS)
+    inspection_pb2_grpc.add_InspectionServiceServicer_to_server(service, server)
+    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    names = SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME
+    reflection.enable_server_reflection(names, server)
+    return server
 
 
 def _parse_loopback(listen: str) -> tuple[str, int]:
@@ -141,9 +148,9 @@ async def _records_in(folder: Path) -> AsyncIterator[Records]:
         await ledger.open()
         journal = Journal(folder / JOURNAL_FOLDER)
         stack.callback(journal.close)
-        archiver = Archiver(ledger, FolderStore(folder / ARCHIVE_FOLDER))
-        stack.callback(archiver.close)
         records = Records(ledger, journal)
+        archiver = Archiver(records, FolderStore(folder / ARCHIVE_FOLDER))
+        stack.callback(archiver.close)
 
         stack.push_async_callback(_finish, archiver.drain, "archiving")
         stack.push_async_callback(_finish, records.merge, "merging the journal")

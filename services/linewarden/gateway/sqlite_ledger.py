@@ -107,12 +107,7 @@ class SqliteLedger:
 
     async def mark_archived(self, cursors: Sequence[str]) -> None:
         positions = [(self._position(cursor),) for cursor in cursors]
-
-        def delete(db: sqlite3.Connection) -> None:
-            db.executemany("DELETE FROM outbox WHERE position = ?", positions)
-            db.executemany("DELETE FROM frames WHERE position = ?", positions)
-
-        await self._commit.run(delete)
+        await self._commit.run(partial(_leave_outbox, positions))
 
     def _prepare(self, db: sqlite3.Connection) -> str:
         (found,) = db.execute("PRAGMA user_version").fetchone()
@@ -142,7 +137,11 @@ def _record(verdict: Verdict, frames: Mapping[str, Frame], db: sqlite3.Connectio
     if (standing := _get(db, *name)) is not None:
         if standing.provisional or not verdict.provisional:
             return standing
-        db.execute(f"UPDATE verdicts SET overruled = 1 WHERE {_OF_PART} AND attempt = ?", name)
+        of_name = f"{_OF_PART} AND attempt = ?"
+        if standing.archive_location == verdict.archive_location:
+            rows = db.execute(f"SELECT position FROM verdicts WHERE {of_name}", name)
+            _leave_outbox(rows.fetchall(), db)
+        db.execute(f"UPDATE verdicts SET overruled = 1 WHERE {of_name}", name)
     outcome, time = outcome_name(verdict.outcome), verdict.decide_time.ToJsonString()
     position = db.execute(
         "INSERT INTO verdicts (line, part_id, attempt, outcome, decide_time, verdict) "
@@ -151,9 +150,14 @@ def _record(verdict: Verdict, frames: Mapping[str, Frame], db: sqlite3.Connectio
     ).lastrowid
     if verdict.outcome != OUTCOME_OK:
         db.execute("INSERT INTO outbox VALUES (?)", (position,))
-        rows = ((position, view, frame.SerializeToString()) for view, frame in frames.items())
-        db.executemany("INSERT INTO frames VALUES (?, ?, ?)", rows)
+        blobs = ((position, view, frame.SerializeToString()) for view, frame in frames.items())
+        db.executemany("INSERT INTO frames VALUES (?, ?, ?)", blobs)
     return verdict
+
+
+def _leave_outbox(positions: Sequence[tuple[int]], db: sqlite3.Connection) -> None:
+    db.executemany("DELETE FROM outbox WHERE position = ?", positions)
+    db.executemany("DELETE FROM frames WHERE position = ?", positions)
 
 
 def _get(db: sqlite3.Connection, line: str, part_id: str, attempt: int | None) -> Verdict | None:

@@ -20,7 +20,7 @@ from linewarden.recipe.load import Recipe
 
 # A queue that is let fill to the deadline finishes every view just too late.
 _QUEUE_SHARE = 0.75
-_COST_SAMPLES = 15
+_COST_SAMPLES = 32
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Workers:
     def submit(self, job: Job) -> None:
         loop = asyncio.get_running_loop()
         costs = self._costs[job.recipe, job.view]
-        queued, expected = time.monotonic(), statistics.median(costs)
+        queued, expected = time.monotonic(), statistics.fmean(costs)
         self._jobs += 1
         self._backlog_s += expected
 
@@ -97,7 +97,7 @@ def _warm(together: threading.Barrier, inspector: Inspector, view: str, frame: F
 def _sample_frame(recipe: Recipe, name: str) -> Frame:
     """A frame that gets through every stage: noise, with the template in the middle if any."""
     view = recipe.spec.views[name]
-    height, width = view.frame.height[1], view.frame.width[1]
+    height, width = view.frame.height[0], view.frame.width[0]
     channels = 3 if view.frame.color == "color" else 1
     pixels = np.random.default_rng(0).integers(0, 256, (height, width, channels), np.uint8)
     if view.locate:

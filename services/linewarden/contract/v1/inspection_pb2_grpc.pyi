@@ -52,7 +52,9 @@ class InspectionServiceStub:
       ALREADY_EXISTS      The name is taken by other pixels or another recipe, or it has an OK and
                           not every view was sent again. Raise the attempt.
       OUT_OF_RANGE        The cursor is not from this ledger.
-      RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once.
+      RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once. In a flood,
+                          gRPC itself may say CANCELLED instead.
+      UNKNOWN             The request cannot be parsed, as when a string is not UTF-8.
       UNAVAILABLE         The server is down or stopping, or its ledger is out of reach. Retry.
 
     Limits, in bytes of UTF-8: a line 80, a part id 4,096; 64 tags in a request, each with a key of
@@ -118,7 +120,9 @@ class InspectionServiceAsyncStub(InspectionServiceStub):
       ALREADY_EXISTS      The name is taken by other pixels or another recipe, or it has an OK and
                           not every view was sent again. Raise the attempt.
       OUT_OF_RANGE        The cursor is not from this ledger.
-      RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once.
+      RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once. In a flood,
+                          gRPC itself may say CANCELLED instead.
+      UNKNOWN             The request cannot be parsed, as when a string is not UTF-8.
       UNAVAILABLE         The server is down or stopping, or its ledger is out of reach. Retry.
 
     Limits, in bytes of UTF-8: a line 80, a part id 4,096; 64 tags in a request, each with a key of
@@ -180,7 +184,9 @@ class InspectionServiceServicer(metaclass=_abc_1.ABCMeta):
       ALREADY_EXISTS      The name is taken by other pixels or another recipe, or it has an OK and
                           not every view was sent again. Raise the attempt.
       OUT_OF_RANGE        The cursor is not from this ledger.
-      RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once.
+      RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once. In a flood,
+                          gRPC itself may say CANCELLED instead.
+      UNKNOWN             The request cannot be parsed, as when a string is not UTF-8.
       UNAVAILABLE         The server is down or stopping, or its ledger is out of reach. Retry.
 
     Limits, in bytes of UTF-8: a line 80, a part id 4,096; 64 tags in a request, each with a key of

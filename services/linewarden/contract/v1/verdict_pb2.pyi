@@ -76,7 +76,7 @@ class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType
     CAUSE_OVERLOADED: _Cause.ValueType  # 9
     """The queue was full, so the part was turned away at once."""
     CAUSE_LEDGER_UNAVAILABLE: _Cause.ValueType  # 10
-    """The verdict could not be put on record in time. Only a provisional verdict has this cause."""
+    """The part was inspected, but its verdict could not be put on record in time."""
     CAUSE_CONFLICTING_VIEWS: _Cause.ValueType  # 11
     """While the part's views were arriving, other pixels or another recipe came under its name."""
 
@@ -104,7 +104,7 @@ CAUSE_DEADLINE_MISSED: Cause.ValueType  # 8
 CAUSE_OVERLOADED: Cause.ValueType  # 9
 """The queue was full, so the part was turned away at once."""
 CAUSE_LEDGER_UNAVAILABLE: Cause.ValueType  # 10
-"""The verdict could not be put on record in time. Only a provisional verdict has this cause."""
+"""The part was inspected, but its verdict could not be put on record in time."""
 CAUSE_CONFLICTING_VIEWS: Cause.ValueType  # 11
 """While the part's views were arriving, other pixels or another recipe came under its name."""
 Global___Cause: _TypeAlias = Cause  # noqa: Y015
@@ -174,8 +174,8 @@ class Verdict(_message.Message):
     elapsed_ms: _builtins.float
     """Milliseconds from the arrival of the first view to the decision."""
     provisional: _builtins.bool
-    """The ledger could not be written in time, so this reject was sent before it was on record.
-    It is as final as any other: it is merged into the ledger later, and keeps this mark.
+    """The ledger could not be written in time, so this was sent before it was on record.
+    It is always NOT_DECIDABLE, and as final as any: merged into the ledger, it keeps this mark.
     """
     archive_location: _builtins.str
     """The key prefix under which the archive holds this reject's verdict.json and frames, a moment
@@ -294,10 +294,13 @@ class FrameDigest(_message.Message):
     SHA256_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
     ARCHIVE_FILE_FIELD_NUMBER: _builtins.int
+    SIZE_BYTES_FIELD_NUMBER: _builtins.int
     sha256: _builtins.str
     """The SHA-256, in hex, of the encoded file or of the raw pixels' `data`."""
     archive_file: _builtins.str
     """The file that holds those bytes under the verdict's `archive_location`, if they are kept."""
+    size_bytes: _builtins.int
+    """How many bytes were hashed."""
     @_builtins.property
     def raw(self) -> _frame_pb2.RawPixels:
         """How raw pixels were declared, without their `data`. Absent for an encoded file."""
@@ -308,10 +311,11 @@ class FrameDigest(_message.Message):
         sha256: _builtins.str = ...,
         raw: _frame_pb2.RawPixels | None = ...,
         archive_file: _builtins.str = ...,
+        size_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["raw", b"raw"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["archive_file", b"archive_file", "raw", b"raw", "sha256", b"sha256"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archive_file", b"archive_file", "raw", b"raw", "sha256", b"sha256", "size_bytes", b"size_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
