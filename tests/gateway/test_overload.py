@@ -31,7 +31,7 @@ def test_hung_workers_miss_the_deadline_and_late_work_changes_nothing(
     start, connect, hurried, folder
 ):
     inspector, gate = gated_inspector(hurried)
-    client = connect(start(inspector))
+    client = connect(start(inspector), timeout=3)  # like an ejector, soon after the deadline
     frames = {"top": as_frame(good_png()), "side": as_frame(good_image())}
     with gate.shut():
         verdict = client.inspect(frames, "A7")

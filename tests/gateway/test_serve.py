@@ -103,6 +103,17 @@ def test_a_signal_lets_parts_in_flight_finish(pair, folder, connect, open_stream
     assert (folder / "archive" / verdict.archive_location / "verdict.json").exists()
 
 
+def test_a_second_signal_does_not_wait(pair, folder, connect, open_stream):
+    with serve_process(pair, folder) as (process, address):
+        stream = open_stream(connect(address))
+        stream.send("top", good_png(), "A7")
+        stream.flush()
+
+        eventually(lambda: process.terminate() or process.poll() is not None)
+
+    assert process.returncode == -signal.SIGTERM
+
+
 @pytest.mark.slow
 def test_kill_9_under_load_loses_no_verdict_and_no_frame(recipe, folder):
     told, numbers = [], itertools.count()

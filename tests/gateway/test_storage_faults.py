@@ -29,7 +29,7 @@ def wait_for_merge(folder):
 
 @pytest.fixture
 def client(start, connect, hurried):
-    return connect(start(hurried))
+    return connect(start(hurried), timeout=3)  # like an ejector, soon after the deadline
 
 
 def test_a_locked_ledger_gives_a_provisional_reject_that_stands(client, folder):

@@ -19,7 +19,7 @@ from linewarden.preprocess.decode import decode
 from linewarden.recipe.load import Recipe
 
 # A queue that is let fill to the deadline finishes every view just too late.
-_QUEUE_SHARE = 0.75
+_QUEUE_SHARE = 0.6
 _COST_SAMPLES = 32
 
 
