@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Column, Table
 
-from linewarden.cli.inspect import printable, warn_of_strays
-from linewarden.cli.output import errors, progress_bar, results
+from linewarden.cli.inspect import warn_of_strays
+from linewarden.cli.output import errors, printable, progress_bar, results
 
 if TYPE_CHECKING:
     from linewarden.evaluation.summary import Summary

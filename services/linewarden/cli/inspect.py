@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from linewarden.cli.output import errors, results
+from linewarden.cli.output import errors, printable, results
 from linewarden.contract.errors import InputError, Undecidable
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
@@ -86,11 +86,6 @@ def inspect(
 def warn_of_strays(parts: Iterable["Part"]) -> None:
     for stray in (stray for part in parts for stray in part.strays):
         errors.print(printable(f"warning: {stray} is named after no view, and is not inspected"))
-
-
-def printable(text: str) -> str:
-    """With control characters spelt out, so that no file's name can steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def _judge_here(recipe: "Recipe", parts: list["Part"], overlays: Path | None) -> Iterable[Verdict]:

@@ -7,6 +7,7 @@ import typer
 from linewarden.cli.combine import combine
 from linewarden.cli.evaluate import evaluate
 from linewarden.cli.inspect import inspect
+from linewarden.cli.locate import locate
 from linewarden.cli.output import errors, printable
 from linewarden.cli.serve import serve
 from linewarden.cli.train import train
@@ -18,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, inspect, evaluate, serve, combine):
+for command in (train, inspect, evaluate, serve, combine, locate):
     app.command()(command)
 
 

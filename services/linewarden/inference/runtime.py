@@ -31,7 +31,7 @@ class OpenVinoModel:
     def __init__(self, onnx: bytes, float_type: str = "f32") -> None:
         graph = _core().read_model(model=onnx)
         # Read before compiling, which may merge an output with a tensor of another name.
-        self._names = [output.get_node().get_friendly_name().split("/")[0] for output in graph.outputs]
+        self._names = [output.get_any_name() for output in graph.outputs]
         shape = graph.input().get_partial_shape()
         shape[0] = 1
         graph.reshape(shape)

@@ -1,0 +1,1 @@
+"""The default anomaly family: distance from good cells, plus an eye for synthetic defects."""

@@ -1,0 +1,83 @@
+"""Pretrained networks, cut down to give features for each 16-pixel cell of an image.
+
+Each takes uint8 (n, height, width, 3) and gives (n, height / 16, width / 16, channels).
+"""
+
+from typing import Any
+
+import timm
+import torch
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+
+from linewarden.preprocess.crop import GRID
+
+_TAPPED_BLOCKS = (3, 7)  # later blocks add more cost than accuracy
+
+
+class _Normalise(nn.Module):
+    def __init__(self, pretrained: dict[str, Any]) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(255 * torch.tensor(pretrained["mean"]).view(3, 1, 1))
+        self.std = nn.Buffer(255 * torch.tensor(pretrained["std"]).view(3, 1, 1))
+
+    def forward(self, image: Tensor) -> Tensor:
+        return (image.permute(0, 3, 1, 2).float() - self.mean) / self.std
+
+
+class ConvFeatures(nn.Module):
+    """The stages at strides 8 and 16 of a convolutional network, such as a ResNet."""
+
+    def __init__(self, architecture: str, pretrained: dict[str, Any], file: str) -> None:
+        super().__init__()
+        self.normalise = _Normalise(pretrained)
+        self.network = _create(architecture, file, features_only=True, out_indices=(-3, -2))
+        if self.network.feature_info.reduction() != [GRID // 2, GRID]:
+            raise ValueError("it has no features at strides 8 and 16, as a ResNet does")
+
+    def forward(self, image: Tensor) -> Tensor:
+        fine, coarse = self.network(self.normalise(image))
+        features = torch.cat([nn.functional.avg_pool2d(fine, 2), coarse], dim=1)
+        # The root keeps a few strong responses from outweighing all the faint ones.
+        return features.relu().sqrt().permute(0, 2, 3, 1)
+
+
+class TransformerFeatures(nn.Module):
+    """Two blocks of a vision transformer, such as DINOv2, with its patches resampled to cells."""
+
+    def __init__(self, architecture: str, pretrained: dict[str, Any], file: str) -> None:
+        super().__init__()
+        self.normalise = _Normalise(pretrained)
+        side = 32
+        network = _create(architecture, file, patch_size=GRID, img_size=side * GRID)
+        if not isinstance(network, VisionTransformer) or network.no_embed_class:
+            raise ValueError("it is not a plain vision transformer, as DINOv2 without registers is")
+        assert network.pos_embed is not None and network.cls_token is not None
+        self.patches = nn.Sequential(network.patch_embed.proj)
+        self.blocks, self.norm = network.blocks[: max(_TAPPED_BLOCKS) + 1], network.norm
+        positions = network.pos_embed.detach()
+        self.class_token = nn.Buffer(network.cls_token.detach() + positions[:, :1])
+        self.positions = nn.Buffer(positions[:, 1:].mT.reshape(1, -1, side, side).contiguous())
+
+    def forward(self, image: Tensor) -> Tensor:
+        cells = self.patches(self.normalise(image))
+        count, _, rows, columns = cells.shape
+        # timm's own resampling of the positions does not export.
+        cells = cells + nn.functional.interpolate(self.positions, (rows, columns), mode="bilinear")
+        tokens = torch.cat(
+            [self.class_token.expand(count, -1, -1), cells.flatten(2).permute(0, 2, 1)], dim=1
+        )
+        tapped = []
+        for index, block in enumerate(self.blocks):
+            tokens = block(tokens)
+            if index in _TAPPED_BLOCKS:
+                tapped.append(self.norm(tokens)[:, 1:])
+        channels = len(tapped) * int(self.positions.shape[1])
+        return torch.cat(tapped, dim=-1).reshape(count, rows, columns, channels)
+
+
+def _create(architecture: str, file: str, **options: Any) -> Any:
+    overlay = {"file": file, "custom_load": False}
+    return timm.create_model(
+        architecture, pretrained=True, pretrained_cfg_overlay=overlay, **options
+    )

@@ -1,0 +1,60 @@
+"""From features to heat and score.
+
+Each cell gives two kinds of evidence. Its distance from the nearest good cell catches whatever is
+new, but also any rare and harmless mark. A small classifier, taught on synthetic defects, tells
+harm from rarity, but only for what it was shown. Their weighted sum is better than either.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Scoring:
+    worst_cells: int  # a score is the mean heat of so many
+    distance_weight: float
+    logit_weight: float
+    offset: float
+
+    def heat(self, evidence: Tensor) -> Tensor:
+        distance, logit = evidence.unbind(-1)
+        return (self.distance_weight * distance + self.logit_weight * logit + self.offset).relu()
+
+    def score(self, heat: Tensor) -> Tensor:
+        return heat.flatten(-2).topk(self.worst_cells).values.mean(-1)
+
+
+class Evidence(nn.Module):
+    """(..., channels) features to (..., 2): the distance, and the classifier's logit."""
+
+    def __init__(self, embed: nn.Module, bank: Tensor, classifier: nn.Module) -> None:
+        super().__init__()
+        self.embed, self.classifier = embed, classifier
+        # The search is one int8 matrix product. The bank has 7 bits, like the backbone's weights.
+        reach = float(bank.abs().max())
+        self.cell_step, self.bank_step = reach / 127, reach / 63
+        self.bank = nn.Buffer((bank.T / self.bank_step).round().contiguous() * self.bank_step)
+        self.half_norms = nn.Buffer(self.bank.square().sum(0) / 2)
+
+    def forward(self, features: Tensor) -> Tensor:
+        cells = self.embed(features)
+        rounded = torch.fake_quantize_per_tensor_affine(cells, self.cell_step, 128, 0, 255)
+        bank: Tensor = self.bank
+        if torch.onnx.is_in_onnx_export():  # it is rounded already: this only marks it as int8
+            bank = torch.fake_quantize_per_tensor_affine(bank, self.bank_step, 0, -128, 127)
+        nearest = (rounded @ bank).sub_(self.half_norms).amax(-1)
+        # What rounding cut off a cell beyond the bank's range is distance too.
+        squared = (rounded.square() + (cells - rounded).square()).sum(-1) - 2 * nearest
+        return torch.stack([squared.relu().sqrt(), self.classifier(cells).squeeze(-1)], dim=-1)
+
+
+class Head(nn.Module):
+    def __init__(self, evidence: Evidence, scoring: Scoring) -> None:
+        super().__init__()
+        self.evidence, self.scoring = evidence, scoring
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        heat = self.scoring.heat(self.evidence(features))
+        return heat, self.scoring.score(heat)

@@ -1,0 +1,84 @@
+"""Thresholds from the scores of good parts, and what those scores can promise.
+
+With enough parts, a threshold is one of their scores, and its false-reject rate is proven at 95%
+confidence whatever their distribution. With too few, it is extrapolated. A score is the worst of
+many cells, so its tail is taken to be Gumbel's.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from linewarden.recipe.card import Calibration
+from linewarden.recipe.schema import MAX_FALSE_REJECT, MIN_FALSE_REJECT
+
+CONFIDENCE = 0.95
+
+# A few scores say little of their own spread, so it is pulled towards a usual one.
+_USUAL_SPREAD = 0.1  # standard deviation over median
+_USUAL_WEIGHT = 6  # in parts
+
+
+def proven_rate(parts: int, rejected: int = 0) -> float:
+    """The false-reject rate that is not exceeded if so many of these good parts were rejected."""
+    if rejected >= parts:
+        return 1.0
+    return float(special.betaincinv(rejected + 1, parts - rejected, CONFIDENCE))
+
+
+def parts_to_prove(rate: float) -> int:
+    """How many good parts, none of them rejected, prove this rate."""
+    return math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - rate))
+
+
+def outliers(scores: Sequence[float]) -> NDArray[np.bool_]:
+    """Which scores are too high to be of the same parts as the rest: likely defects."""
+    median = np.median(scores)
+    gumbel_scale = max(np.median(np.abs(scores - median)) / 0.767, _USUAL_SPREAD * median / 2)
+    return np.asarray(scores > median + gumbel_scale * np.log(len(scores) / 0.001))
+
+
+def calibrate(
+    scores: Sequence[float], suspect: NDArray[np.bool_], independent_parts: int, budget: float
+) -> Calibration:
+    """A threshold for every rate that a recipe may ask for, and exactly for `budget`.
+
+    Suspect scores do not loosen a threshold, but stay on the card, where they count as rejects.
+    """
+    sound = np.sort(np.array(scores)[~suspect])[::-1]
+    grid = np.geomspace(MIN_FALSE_REJECT / 100, MAX_FALSE_REJECT, 56)
+    shares = [budget / checks for checks in range(1, 9)]
+    rates = sorted({*shares, 0.01, *(float(f"{rate:.2g}") for rate in grid)})
+    return Calibration(
+        good_scores=tuple(sorted(scores)),
+        independent_parts=independent_parts,
+        thresholds=tuple((rate, _threshold(sound, independent_parts, rate)) for rate in rates),
+    )
+
+
+def _threshold(falling: NDArray[np.float64], independent_parts: int, rate: float) -> float:
+    parts = min(len(falling), independent_parts)
+    rejected = np.arange(parts)
+    spare = np.sum(special.betaincinv(rejected + 1, parts - rejected, CONFIDENCE) <= rate)
+    if spare:
+        return float(falling[spare - 1])
+    prior = _USUAL_WEIGHT * (_USUAL_SPREAD * np.median(falling)) ** 2
+    spread = np.sqrt((len(falling) * falling.var() + prior) / (len(falling) + _USUAL_WEIGHT))
+    return float(max(falling[0], falling.mean() + spread * _reach(parts, rate)))
+
+
+def _reach(parts: int, rate: float) -> float:
+    """How many standard deviations above the mean of so many scores the next one lies at this rate.
+
+    It is found by simulation, and so allows for the error in that mean and deviation.
+    """
+    samples = np.random.default_rng(0).gumbel(size=(400, min(parts, 300) + _USUAL_WEIGHT))
+    means, spreads = samples[:, :parts].mean(axis=1), samples.std(axis=1)
+
+    def excess(reach: float) -> float:
+        return float(-np.expm1(-np.exp(-(means + reach * spreads))).mean() - rate)
+
+    return float(optimize.brentq(excess, -5, 200))

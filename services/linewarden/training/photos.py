@@ -1,0 +1,134 @@
+"""The good photos: read, described as a view, and located, exactly as serving will."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from linewarden.contract.errors import InputError, Undecidable
+from linewarden.contract.frames import as_frame
+from linewarden.contract.geometry import Affine, Image
+from linewarden.contract.limits import MAX_SIDE
+from linewarden.parallel import in_order
+from linewarden.preprocess.crop import Crop, plan_crop
+from linewarden.preprocess.decode import decode, read_image
+from linewarden.preprocess.frame import measure_contrast, require_learnt
+from linewarden.preprocess.view import Locator
+from linewarden.recipe.card import InputSpec
+from linewarden.recipe.schema import FrameSpec, Region
+
+MIN_PHOTOS = 10
+
+_KEPT_BYTES = 600 * 2**20  # photos past this are decoded each time that they are needed
+_NEARLY_ALL = 0.9
+_NATIVE = InputSpec(scale=1, max_side=MAX_SIDE)
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    path: Path
+    shape: tuple[int, ...]
+    contrast: float
+    load: Callable[[], Image]
+    region: Region | None = None
+    placement: Affine | None = None
+
+    def crop(self, spec: InputSpec = _NATIVE) -> Crop:
+        return plan_crop(self.shape, self.region, self.placement, spec)
+
+    @property
+    def area(self) -> int:
+        """Of the region, in pixels."""
+        height, width = self.shape[:2]
+        return self.region.width * self.region.height if self.region else width * height
+
+
+def read_photos(paths: Sequence[Path], bits: int | None, left_out: dict[Path, str]) -> list[Photo]:
+    """The photos that can be read. The others go in `left_out`, each with its reason."""
+
+    def read(path: Path) -> Image | None:
+        try:
+            return decode(as_frame(path), bits)
+        except (Undecidable, OSError) as error:
+            left_out[path] = str(error)
+            return None
+
+    def loader(path: Path, kept: Image | None) -> Callable[[], Image]:
+        return lambda: read_image(path, bits) if kept is None else kept
+
+    photos, size = [], 0
+    for path, image in zip(paths, in_order(read, paths), strict=True):
+        if image is not None:
+            size += image.nbytes
+            load = loader(path, image if size <= _KEPT_BYTES else None)
+            photos.append(Photo(path, image.shape, measure_contrast(image), load))
+    return _enough(photos, left_out)
+
+
+def describe_frames(photos: Sequence[Photo], bits: int | None) -> FrameSpec:
+    """The frames that a recipe learnt from these photos may be trusted on."""
+    in_colour = np.mean([len(photo.shape) == 3 for photo in photos])
+    color: Literal["mono", "color", "either"] = "either"
+    if max(in_colour, 1 - in_colour) >= _NEARLY_ALL:
+        color = "color" if in_colour > 0.5 else "mono"
+    faintest = np.quantile([photo.contrast for photo in photos], 0.05)
+    return FrameSpec(
+        width=_side_range([photo.shape[1] for photo in photos]),
+        height=_side_range([photo.shape[0] for photo in photos]),
+        color=color,
+        bits=bits,
+        min_contrast=round(0.3 * float(faintest), 2),
+    )
+
+
+def keep_learnt(photos: Sequence[Photo], spec: FrameSpec, left_out: dict[Path, str]) -> list[Photo]:
+    """The photos that serving would accept as frames."""
+
+    def accept(photo: Photo) -> Photo:
+        require_learnt(photo.shape, photo.contrast, spec)
+        return photo
+
+    return _keep(accept, photos, left_out)
+
+
+def locate_all(photos: Sequence[Photo], locator: Locator, left_out: dict[Path, str]) -> list[Photo]:
+    """The photos in which serving would find the part, each with its placement."""
+
+    def locate(photo: Photo) -> Photo:
+        return replace(photo, placement=locator.locate(photo.load()).placement)
+
+    return _keep(locate, photos, left_out)
+
+
+def _keep(
+    stage: Callable[[Photo], Photo], photos: Sequence[Photo], left_out: dict[Path, str]
+) -> list[Photo]:
+    def attempt(photo: Photo) -> Photo | None:
+        try:
+            return stage(photo)
+        except Undecidable as error:
+            left_out[photo.path] = str(error)
+            return None
+
+    return _enough([photo for photo in in_order(attempt, photos) if photo], left_out)
+
+
+def _enough(photos: list[Photo], left_out: dict[Path, str]) -> list[Photo]:
+    if len(photos) < MIN_PHOTOS:
+        reasons = "".join(f"\n  {path}: {left_out[path]}" for path in sorted(left_out)[:5])
+        raise InputError(
+            f"training takes at least {MIN_PHOTOS} good photos, and {len(photos)} can be used"
+            + (f". {len(left_out)} cannot, such as:{reasons}" if left_out else "")
+        )
+    return photos
+
+
+def _side_range(sides: list[int]) -> tuple[int, int]:
+    usual, count = Counter(sides).most_common(1)[0]
+    if count >= _NEARLY_ALL * len(sides):
+        return usual, usual
+    slack = (max(sides) - min(sides)) // 2
+    return max(min(sides) - slack, (min(sides) + 1) // 2), min(max(sides) + slack, MAX_SIDE)

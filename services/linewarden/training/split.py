@@ -1,0 +1,93 @@
+"""Which photos fit the model, which choose its settings, and which set its threshold.
+
+No photo does two of these jobs, and near-identical photos stay together, since a threshold set on
+twins of the fitted photos would be too tight for any new part.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count, zip_longest
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from linewarden.contract.geometry import scaling
+from linewarden.parallel import in_order
+from linewarden.preprocess.crop import warp
+from linewarden.training.photos import Photo
+
+_MAX_FIT, _MAX_TUNE = 450, 40  # parts; more add little, and are better spent on the threshold
+_MIN_GROUPS = 5
+_THUMBNAIL = 64
+
+
+@dataclass(frozen=True)
+class Split:
+    fit: list[Photo]  # distinct parts first, then their twins
+    tune: list[Photo]
+    calibrate: list[Photo]
+    group: dict[Photo, int]  # the same number for near-identical photos
+    likeness: float  # the usual correlation of two photos' detail: about 0 for a texture
+
+    @property
+    def area(self) -> float:
+        """Of the usual region, in pixels."""
+        return float(np.median([photo.area for photo in self.fit]))
+
+
+def split_photos(photos: Sequence[Photo], rng: np.random.Generator) -> Split:
+    prints = np.stack(list(in_order(_fingerprint, photos)))
+    sample = prints[:200]
+    likeness = float(np.median((sample @ sample.T)[np.triu_indices(len(sample), 1)]))
+    group = dict(zip(photos, _group(prints, likeness), strict=True))
+    members: dict[int, list[Photo]] = {}
+    for photo in photos:
+        members.setdefault(group[photo], []).append(photo)
+    parts = list(members.values()) if len(members) >= _MIN_GROUPS else [[p] for p in photos]
+    parts = [parts[index] for index in rng.permutation(len(parts))]
+    tune, calibrate = _held_out(len(parts))
+    return Split(
+        fit=[photo for turn in zip_longest(*parts[tune + calibrate :]) for photo in turn if photo],
+        tune=[part[0] for part in parts[:tune]],
+        calibrate=[part[0] for part in parts[tune : tune + calibrate]],
+        group=group,
+        likeness=likeness,
+    )
+
+
+def parts_needed(calibration_parts: int) -> int:
+    """How many distinct parts it takes to leave this many for the threshold."""
+    return next(n for n in count(calibration_parts) if _held_out(n)[1] >= calibration_parts)
+
+
+def _held_out(parts: int) -> tuple[int, int]:
+    """How many of so many parts tune, and how many calibrate."""
+    tune = min(max(1, round(0.1 * parts)), _MAX_TUNE)
+    return tune, max(2, round(0.25 * parts + 0.01), parts - tune - _MAX_FIT)
+
+
+def _group(prints: NDArray[np.float32], likeness: float) -> list[int]:
+    """For each photo, the index of the first that it is far more like than photos usually are."""
+    near = max(0.2 * (1 - likeness), 5e-4)  # of 1 - correlation; the floor is a camera's own noise
+    leaders = np.zeros(len(prints), bool)
+    groups = []
+    for start in range(0, len(prints), 256):
+        for row in 1 - prints[start : start + 256] @ prints.T < near:
+            twins = np.flatnonzero(row & leaders)
+            leaders[len(groups)] = not len(twins)
+            groups.append(int(twins[0]) if len(twins) else len(groups))
+    return groups
+
+
+def _fingerprint(photo: Photo) -> NDArray[np.float32]:
+    """The region's coarse detail as a unit vector, whatever its exposure."""
+    crop = photo.crop()
+    to_frame = crop.to_frame @ scaling(crop.width / _THUMBNAIL, crop.height / _THUMBNAIL)
+    small = np.atleast_3d(warp(photo.load(), to_frame, _THUMBNAIL, _THUMBNAIL))
+    grey = small.mean(axis=2, dtype=np.float32)
+    detail = grey - cv2.GaussianBlur(grey, (0, 0), 1.5)
+    # Strong edges are alike on all parts. Evening them out lets each one's own marks count.
+    strength = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 3))
+    detail = (detail / (strength + 0.3 * strength.mean() + 1e-6)).ravel()
+    return np.asarray(detail / (np.linalg.norm(detail) + 1e-6), np.float32)
