@@ -1,14 +1,61 @@
+# Every target sets up what it needs in .venv. It takes Python 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
 STUBS := services/linewarden/contract/v1
 
-.PHONY: proto
-proto: ## Regenerate the Python stubs from proto/
-	rm -rf build/proto && mkdir -p build/proto
+.PHONY: demo install test quick lint format proto stubs bench
+
+demo: install ## Train on rendered bottles, and inspect a line of them
+	$(BIN)/linewarden demo
+
+install: .venv/train.done ## Put the linewarden command in .venv/bin
+
+test: .venv/dev.done ## Every test. Those on real data need LINEWARDEN_DATA
+	$(BIN)/pytest
+
+quick: .venv/dev.done ## The tests that train no full model
+	$(BIN)/pytest -m "not slow"
+
+lint: .venv/dev.done stubs ## Style, types, layers, and the proto with its stubs
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+	diff -r -x __pycache__ -x __init__.py build/stubs $(STUBS)
+
+format: .venv/dev.done
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+proto: stubs ## Bring the Python stubs up to date with proto/
+	cp build/stubs/* $(STUBS)
+
+# protoc names Python modules after the proto package, but ours live under contract/.
+stubs: .venv/dev.done
+	rm -rf build/proto build/stubs && mkdir -p build/proto build/stubs
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m grpc_tools.protoc -I proto \
 		--python_out=build/proto --grpc_python_out=build/proto \
 		--mypy_out=quiet:build/proto --mypy_grpc_out=quiet:build/proto proto/linewarden/v1/*.proto
 	for file in build/proto/linewarden/v1/*; do \
-		sed -E "s/^from linewarden\.v1 /from linewarden.contract.v1 /; s/'linewarden\.v1\.(\w+_pb2)'/'linewarden.contract.v1.\1'/" \
-			$$file > $(STUBS)/$${file##*/}; \
+		sed -E -e 's/^from linewarden\.v1 /from linewarden.contract.v1 /' \
+			-e "s/'linewarden\.v1\.([a-z]+_pb2)'/'linewarden.contract.v1.\1'/" \
+			$$file > build/stubs/$${file##*/}; \
 	done
+
+bench: .venv/dev.done ## Accuracy and speed on the data sets in LINEWARDEN_DATA
+	$(BIN)/python benchmarks/anomaly.py build/bench
+	$(BIN)/python benchmarks/locate.py
+	$(BIN)/python benchmarks/serve.py build/bench/mvtec-screw $(LINEWARDEN_DATA)/mvtec-screw/train/good
+
+.venv/train.done: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable ".[train]"
+	touch $@
+
+.venv/dev.done: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable ".[train,dev]"
+	touch $@ .venv/train.done
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --upgrade pip

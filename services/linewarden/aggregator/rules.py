@@ -1,5 +1,6 @@
 """A part is bad until every check of every view has passed it."""
 
+import math
 from collections.abc import Iterable
 
 from linewarden.contract.v1.verdict_pb2 import (
@@ -53,6 +54,8 @@ def _judge_view(view: View, result: ViewResult) -> None:
     failed = [check for check in result.checks if check.outcome != OUTCOME_OK]
     if result.cause not in (Cause.CAUSE_UNSPECIFIED, CAUSE_DEFECT):
         result.outcome = OUTCOME_NOT_DECIDABLE
+    elif any(math.isnan(check.score) for check in result.checks):
+        result.MergeFrom(undecided_view(result.name, CAUSE_CHECK_FAILED, "a score is not a number"))
     elif [check.name for check in result.checks] != list(view.checks):
         result.MergeFrom(undecided_view(result.name, CAUSE_CHECK_FAILED, "not every check ran"))
     elif failed:

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from linewarden.cli.combine import combine
+from linewarden.cli.demo import demo
 from linewarden.cli.evaluate import evaluate
 from linewarden.cli.inspect import inspect
 from linewarden.cli.locate import locate
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, inspect, evaluate, serve, combine, locate):
+for command in (demo, train, inspect, evaluate, serve, combine, locate):
     app.command()(command)
 
 

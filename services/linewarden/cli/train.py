@@ -91,16 +91,14 @@ def train(
     if photos.unused:
         classes = ", ".join(f"{label} ({count})" for label, count in photos.unused.items())
         errors.print(printable(f"Only good photos are learnt from. Not used: {classes}"))
-    training = train_with_progress(photos.good, out, options, started)
+    report_training(train_with_progress(photos.good, out, options, started))
 
+
+def report_training(training: "Training") -> None:
     from linewarden.training.summary import describe
 
-    recipe, seconds = training.recipe, time.monotonic() - started
-    results.print(printable(f"Wrote {out}, version {recipe.version}, in {seconds:.0f} s."))
-    for paragraph in describe(training):
-        results.print()
-        for line in paragraph.split("\n"):
-            results.print(printable(line))
+    for line in describe(training).split("\n"):
+        results.print(printable(line))
 
 
 def train_with_progress(

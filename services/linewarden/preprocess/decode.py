@@ -23,8 +23,8 @@ from linewarden.contract.v1 import frame_pb2
 from linewarden.contract.v1.frame_pb2 import Frame, RawPixels
 from linewarden.contract.v1.verdict_pb2 import CAUSE_UNREADABLE_FRAME
 
-# Pillow reads headers only, and MAX_PIXELS is the limit that counts.
-warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
+# Pillow reads headers only. Whatever it would warn of is either harmless or refused here.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 _FILE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _GREY_TOLERANCE = 2  # levels by which a lossy codec can tint a grey picture

@@ -8,7 +8,7 @@ import numpy as np
 from linewarden.contract.errors import Undecidable
 from linewarden.contract.geometry import Affine, Image, transform
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.contract.v1.verdict_pb2 import CAUSE_PART_NOT_FOUND, Pose
+from linewarden.contract.v1.verdict_pb2 import CAUSE_PART_NOT_FOUND, CAUSE_SEVERAL_PARTS, Pose
 from linewarden.preprocess.decode import decode
 from linewarden.recipe.schema import Locate
 
@@ -28,16 +28,18 @@ class Locator:
         from linewarden.preprocess.locate import Matcher  # Numba is slow to import
 
         template = decode(Frame(encoded=read(spec.template)))
-        mask = decode(Frame(encoded=read(spec.mask))) if spec.mask else None
-        self._matcher = Matcher(template, mask, max_angle=spec.max_angle, scale=spec.scale)
+        self.mask = decode(Frame(encoded=read(spec.mask))) if spec.mask else None
+        self._matcher = Matcher(template, self.mask, max_angle=spec.max_angle, scale=spec.scale)
         self._template_shape = template.shape
         self._min_score = spec.min_score
 
     def locate(self, image: Image) -> Located:
         """Where the part is, or `Undecidable`."""
-        matches = self._matcher.find(image, min_score=self._min_score)
+        matches = self._matcher.find(image, min_score=self._min_score, limit=2)
         if not matches:
-            raise Undecidable(CAUSE_PART_NOT_FOUND, "the part was not found in the frame")
+            raise Undecidable(CAUSE_PART_NOT_FOUND, "the part was not found whole in the frame")
+        if len(matches) > 1:  # the better match is the more likely to be good, and would pass both
+            raise Undecidable(CAUSE_SEVERAL_PARTS, "the frame shows more than one part")
         pose, score = matches[0].pose, matches[0].score
         placement = pose.affine(self._template_shape)
         outline = transform(placement, self._matcher.outline)

@@ -37,7 +37,9 @@ def parts_to_prove(rate: float) -> int:
 def outliers(scores: Sequence[float]) -> NDArray[np.bool_]:
     """Which scores are too high to be of the same parts as the rest: likely defects."""
     median = np.median(scores)
-    gumbel_scale = max(np.median(np.abs(scores - median)) / 0.767, _USUAL_SPREAD * median / 2)
+    gumbel_scale = max(
+        np.median(np.abs(np.subtract(scores, median))) / 0.767, _USUAL_SPREAD * median / 2
+    )
     return np.asarray(scores > median + gumbel_scale * np.log(len(scores) / 0.001))
 
 

@@ -1,11 +1,15 @@
 """What a user may say about a training. Importing it needs no torch."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
 from linewarden.recipe.schema import Bits, Deadline, FalseReject, Name, Region, Strict
+
+OnProgress: TypeAlias = Callable[[str, float], None]
+"""Is told what is being done now, and the share of the whole that is behind."""
 
 
 class TrainOptions(Strict):

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from linewarden.contract.errors import InputError, Undecidable
 from linewarden.contract.frames import as_frame
@@ -35,9 +37,18 @@ class Photo:
     load: Callable[[], Image]
     region: Region | None = None
     placement: Affine | None = None
+    silhouette: Image | None = None  # in the template's pixels: where the part is, if that is known
 
     def crop(self, spec: InputSpec = _NATIVE) -> Crop:
         return plan_crop(self.shape, self.region, self.placement, spec)
+
+    def part_mask(self, to_frame: Affine, width: int, height: int) -> NDArray[np.bool_]:
+        """Which pixels of a picture cut from the frame show the part, or may."""
+        if self.silhouette is None or self.placement is None:
+            return np.ones((height, width), bool)
+        to_template = np.linalg.solve(self.placement, to_frame)[:2]
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(self.silhouette, to_template, (width, height), flags=flags) > 0
 
     @property
     def area(self) -> int:
@@ -98,7 +109,8 @@ def locate_all(photos: Sequence[Photo], locator: Locator, left_out: dict[Path, s
     """The photos in which serving would find the part, each with its placement."""
 
     def locate(photo: Photo) -> Photo:
-        return replace(photo, placement=locator.locate(photo.load()).placement)
+        placement = locator.locate(photo.load()).placement
+        return replace(photo, placement=placement, silhouette=locator.mask)
 
     return _keep(locate, photos, left_out)
 

@@ -69,9 +69,11 @@ def _held_out(parts: int) -> tuple[int, int]:
 
 def _group(prints: NDArray[np.float32], likeness: float) -> list[int]:
     """For each photo, the index of the first that it is far more like than photos usually are."""
-    near = max(0.2 * (1 - likeness), 5e-4)  # of 1 - correlation; the floor is a camera's own noise
+    # In 1 - correlation. Textures are never alike by chance, so less likeness makes them twins.
+    # The floor is a camera's own noise.
+    near = max(float(np.interp(likeness, [0.1, 0.3], [0.45, 0.2])) * (1 - likeness), 5e-4)
     leaders = np.zeros(len(prints), bool)
-    groups = []
+    groups: list[int] = []
     for start in range(0, len(prints), 256):
         for row in 1 - prints[start : start + 256] @ prints.T < near:
             twins = np.flatnonzero(row & leaders)

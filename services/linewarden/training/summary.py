@@ -10,9 +10,10 @@ from linewarden.training.train import Training
 _MAX_LISTED = 20
 
 
-def describe(training: Training) -> list[str]:
-    """Paragraphs, of which the last is the one on false rejects."""
-    return [*_photos(training), _check(training), _false_rejects(training)]
+def describe(training: Training) -> str:
+    recipe = training.recipe
+    wrote = f"Wrote {recipe.folder}, version {recipe.version}, in {training.seconds:.0f} s."
+    return "\n\n".join([wrote, *_photos(training), _check(training), _false_rejects(training)])
 
 
 def _photos(training: Training) -> Iterator[str]:
@@ -23,7 +24,7 @@ def _photos(training: Training) -> Iterator[str]:
         f"settings and {len(split.calibrate)} set its threshold."
     )
     if parts < photos:
-        text += f" {photos - parts} are near-identical to another, and count as the same part."
+        text += f" Some are near-identical, so they count as {parts} different parts."
     yield text
     if training.left_out:
         reasons = [f"{path}: {reason}" for path, reason in sorted(training.left_out.items())]
@@ -46,7 +47,8 @@ def _check(training: Training) -> str:
             f"See what it leaves out in {training.picture}"
         )
     return (
-        f"{where}\nThe model is {card.weights} in {card.precision}, at a scale of {card.input.scale:g}. "
+        f"{where}\n"
+        f"The model is {card.weights} in {card.precision}, at a scale of {card.input.scale:g}. "
         f"A usual good part scores 1, and the threshold is {recipe.threshold(check):.2f}."
     )
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from linewarden.training.anomaly.backbone import LIGHT_WEIGHTS, load_backbone
 from linewarden.training.anomaly.train import train_anomaly
 from linewarden.training.calibration import parts_to_prove
 from linewarden.training.card import calibrate_model
-from linewarden.training.options import TrainOptions
+from linewarden.training.options import OnProgress, TrainOptions
 from linewarden.training.photos import describe_frames, keep_learnt, locate_all, read_photos
 from linewarden.training.region import take_aim
 from linewarden.training.split import Split, parts_needed, split_photos
@@ -38,19 +38,19 @@ class Training:
     left_out: dict[Path, str]  # photos that the recipe would not judge, each with the reason
     suspects: list[Path]  # photos that look defective
     picture: Path | None  # of what the region leaves out
+    seconds: float
 
 
 def train(
     paths: Sequence[Path],
     out: Path,
     options: TrainOptions | None = None,
-    progress: Callable[[str, float], None] = lambda doing, done: None,
+    progress: OnProgress = lambda doing, done: None,
     started: float | None = None,
 ) -> Training:
     """Train an anomaly check on these good photos, and save it as a recipe in `out`.
 
-    `progress` is told what is being done, and the share that is behind. `options.minutes` count
-    from `started`, on the monotonic clock.
+    `options.minutes` count from `started`, on the monotonic clock.
     """
     options, started = options or TrainOptions(), started or time.monotonic()
     if options.template and not options.locate:
@@ -111,4 +111,5 @@ def train(
         left_out,
         suspects,
         out / picture if picture else None,
+        time.monotonic() - started,
     )

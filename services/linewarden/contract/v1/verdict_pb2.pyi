@@ -79,6 +79,8 @@ class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType
     """The part was inspected, but its verdict could not be put on record in time."""
     CAUSE_CONFLICTING_VIEWS: _Cause.ValueType  # 11
     """While the part's views were arriving, other pixels or another recipe came under its name."""
+    CAUSE_SEVERAL_PARTS: _Cause.ValueType  # 12
+    """A frame shows more than one whole part, so nobody can say which is meant."""
 
 class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
     """Why a part is a reject. More causes may be added: each is a reject."""
@@ -107,6 +109,8 @@ CAUSE_LEDGER_UNAVAILABLE: Cause.ValueType  # 10
 """The part was inspected, but its verdict could not be put on record in time."""
 CAUSE_CONFLICTING_VIEWS: Cause.ValueType  # 11
 """While the part's views were arriving, other pixels or another recipe came under its name."""
+CAUSE_SEVERAL_PARTS: Cause.ValueType  # 12
+"""A frame shows more than one whole part, so nobody can say which is meant."""
 Global___Cause: _TypeAlias = Cause  # noqa: Y015
 
 @_typing.final

@@ -48,7 +48,8 @@ def find_edges(template: Template, factor: float, pivot: Floats) -> Edges | None
     """The edges of the template reduced by `factor`, or None if it has too few."""
     image = template.pyramid.at(factor)
     dx, dy = cv2.spatialGradient(image)
-    slope = cv2.magnitude(dx.astype(np.float32), dy.astype(np.float32)) / 8
+    # Not cv2.magnitude, whose rounding varies with where the arrays lie in memory.
+    slope = np.sqrt(np.square(dx, dtype=np.float32) + np.square(dy, dtype=np.float32)) / 8
     grow = np.array([[factor, 0, 0], [0, factor, 0]])
     inside = cv2.warpAffine(template.mask, grow, image.shape[::-1], flags=cv2.INTER_NEAREST) > 0
     ridges = inside & (cv2.Canny(dx, dy, 8 * FAINTEST, 8 * FAINTEST, L2gradient=True) > 0)

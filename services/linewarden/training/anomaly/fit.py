@@ -89,7 +89,7 @@ def _build_bank(
     sizes = torch.tensor([len(tile) for tile in tiles])
     bank, sources = cells[chosen], torch.arange(len(tiles)).repeat_interleave(sizes)[chosen]
     groups = torch.tensor([split.group[photo] for photo in owners])
-    if len(groups.unique()) < 5:
+    if len(set(groups.tolist())) < 5:
         return bank, []
     worst: dict[Photo, float] = {}
     for index, photo in enumerate(owners[: len(split.fit)]):

@@ -65,7 +65,7 @@ def _nearest(points: Tensor, others: Tensor) -> Tensor:
 def _by_chunk(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
     if len(rows) <= _CHUNK:
         return function(rows)
-    return torch.cat(list(in_order(function, rows.split(_CHUNK))))
+    return torch.cat(list(in_order(function, torch.split(rows, _CHUNK))))
 
 
 def fit_classifier(good: Tensor, defective: Tensor, weights: Tensor, steps: int) -> nn.Module:
@@ -85,10 +85,8 @@ def fit_classifier(good: Tensor, defective: Tensor, weights: Tensor, steps: int)
     def logits_of(chunk: Tensor) -> Tensor:
         return cast(Tensor, network(chunk / spread)[:, 0])
 
-    hard, examples = (
-        good,
-        torch.multinomial(weights, steps * _BATCH, replacement=True).split(_BATCH),
-    )
+    examples = torch.multinomial(weights, steps * _BATCH, replacement=True).view(steps, _BATCH)
+    hard = good
     for step in range(steps):
         if step % (steps // 5) == steps // 10:
             hard = good[_by_chunk(logits_of, good).topk(len(good) // 30 + 1).indices]

@@ -5,15 +5,15 @@ from typing import cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image, translation
 from linewarden.preprocess.crop import GRID, warp
 from linewarden.recipe.card import InputSpec
-from linewarden.training.defects import add_defects
+from linewarden.training.defects import Mask, add_defects, add_dust
 from linewarden.training.photos import Photo
 
 _DEFECTS_PER_TILE = 4
+_SPECKS_PER_TILE = 3
 
 
 class TileSampler:
@@ -34,17 +34,25 @@ class TileSampler:
         return self._photos[index % len(self._photos)]
 
     def tile(self, index: int) -> Image:
+        return self._cut(index)[0]
+
+    def painted_tile(self, index: int, structural: bool = True) -> tuple[Image, Mask]:
+        tile, part = self._cut(index)
+        rng = np.random.default_rng([self._seed, index, 1])
+        return add_defects(tile, rng, _DEFECTS_PER_TILE, part, structural=structural)
+
+    def _cut(self, index: int) -> tuple[Image, Mask]:
+        """A tile, and where the part is in it. Each repeat is shifted, lit and dusted anew."""
         turn, which = divmod(index, len(self._photos))
-        tiles = self._tiles[which]
+        photo, tiles = self._photos[which], self._tiles[which]
         x, y, width, height = tiles[(turn + which) % len(tiles)]
         to_frame = self._crops[which].to_frame @ translation(x, y)
-        if turn < len(tiles):
-            return warp(self.photo(index).load(), to_frame, width, height)
-        rng = np.random.default_rng([self._seed, index, 0])
-        shifted = to_frame @ translation(*rng.uniform(-GRID / 4, GRID / 4, 2))
-        tile = warp(self.photo(index).load(), shifted, width, height)
-        return cast(Image, cv2.convertScaleAbs(tile, alpha=np.exp(rng.normal(0, 0.04))))
-
-    def painted_tile(self, index: int, structural: bool = True) -> tuple[Image, NDArray[np.bool_]]:
-        rng = np.random.default_rng([self._seed, index, 1])
-        return add_defects(self.tile(index), rng, _DEFECTS_PER_TILE, structural=structural)
+        rng, is_repeat = np.random.default_rng([self._seed, index, 0]), turn >= len(tiles)
+        if is_repeat:
+            to_frame = to_frame @ translation(*rng.uniform(-GRID / 4, GRID / 4, 2))
+        tile = warp(photo.load(), to_frame, width, height)
+        part = photo.part_mask(to_frame, width, height)
+        if is_repeat:
+            lit = cast(Image, cv2.convertScaleAbs(tile, alpha=np.exp(rng.normal(0, 0.04))))
+            tile = add_dust(lit, rng, _SPECKS_PER_TILE, ~part)
+        return tile, part

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ from linewarden.parallel import in_order
 from linewarden.preprocess.crop import cut_tiles
 from linewarden.recipe.card import InputSpec
 from linewarden.training.anomaly.head import Evidence, Scoring
-from linewarden.training.defects import add_defects
+from linewarden.training.defects import Mask, add_defects
 from linewarden.training.photos import Photo
 
 # Painted defects flatter a classifier that was taught on their like, so it never has all the say.
@@ -78,8 +79,7 @@ def observe(
         photo = photos[index % len(photos)]
         image = photo.load()
         if index >= len(photos):
-            rng, corners = np.random.default_rng(index), photo.crop().corners()
-            image, mask = add_defects(image, rng, within=corners)
+            image, mask = add_defects(image, np.random.default_rng(index), 1, _inspected(photo))
             if not mask.any():
                 return None
         tiles = cut_tiles(image, photo.crop(spec))
@@ -87,6 +87,14 @@ def observe(
 
     seen = [cells for cells in in_order(look, range(len(photos) + painted)) if cells is not None]
     return Observed(seen[: len(photos)], seen[len(photos) :])
+
+
+def _inspected(photo: Photo) -> Mask:
+    """The pixels of the frame that are both in the region and on the part."""
+    height, width = photo.shape[:2]
+    corners = np.rint(photo.crop().corners()).astype(np.int32)
+    region = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), corners, 1) > 0
+    return region & photo.part_mask(np.eye(3), width, height)
 
 
 def _scores(photos: Sequence[Tensor], scoring: Scoring) -> list[float]:

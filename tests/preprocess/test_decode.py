@@ -1,0 +1,155 @@
+import io
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from linewarden.contract.errors import Undecidable
+from linewarden.contract.frames import as_frame
+from linewarden.contract.v1 import frame_pb2
+from linewarden.contract.v1.frame_pb2 import Frame, RawPixels
+from linewarden.contract.v1.verdict_pb2 import CAUSE_UNREADABLE_FRAME
+from linewarden.preprocess.decode import decode
+
+COLOUR = np.random.default_rng(0).integers(0, 256, (24, 40, 3), np.uint8)
+GREY = np.ascontiguousarray(COLOUR[..., 0])
+
+
+def saved(pixels, file_format, mode=None, **options):
+    file, image = io.BytesIO(), PIL.Image.fromarray(pixels)
+    (image.convert(mode) if mode else image).save(file, file_format, **options)
+    return file.getvalue()
+
+
+def refusal(frame, bits=None):
+    with pytest.raises(Undecidable) as error:
+        decode(as_frame(frame), bits)
+    assert error.value.cause == CAUSE_UNREADABLE_FRAME
+    return str(error.value)
+
+
+def raw(pixel_format, pixels, **fields):
+    height, width = pixels.shape[:2]
+    fields = {"width": width, "height": height, "data": pixels.tobytes()} | fields
+    return Frame(raw=RawPixels(format=pixel_format, **fields))
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "BMP", "TIFF", "WEBP"])
+@pytest.mark.parametrize("mode", [None, "RGB", "RGBA"])
+@pytest.mark.parametrize("pixels", [GREY, COLOUR], ids=["grey", "colour"])
+def test_the_same_pixels_however_they_are_stored(pixels, mode, file_format):
+    data = saved(pixels, file_format, mode, lossless=True)
+    np.testing.assert_array_equal(decode(as_frame(data)), pixels)
+
+
+@pytest.mark.parametrize("mode", ["P", "LA"])
+def test_grey_with_a_palette_or_alpha(mode):
+    np.testing.assert_array_equal(decode(as_frame(saved(GREY, "PNG", mode))), GREY)
+
+
+def test_one_coloured_pixel_makes_a_colour_frame():
+    pixels = np.dstack([GREY] * 3)
+    pixels[5, 7] = (200, 0, 0)
+    np.testing.assert_array_equal(decode(as_frame(pixels)), pixels)
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_rotation_is_applied_as_viewers_do(orientation, file_format):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    data = saved(GREY, file_format, exif=exif, lossless=True)
+    shown = PIL.ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(data))).convert("L")
+    np.testing.assert_allclose(decode(as_frame(data)), np.asarray(shown, float), atol=1)
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "BMP", "TIFF", "WEBP"])
+@given(share=st.floats(0, 0.9))
+def test_a_truncated_file_is_refused(file_format, share):
+    data = saved(COLOUR, file_format)
+    assert refusal(data[: int(len(data) * share)])
+
+
+def test_a_truncated_jpeg_with_its_end_marker_put_back_is_refused():
+    data = saved(COLOUR, "JPEG", quality=95)
+    assert "truncated or corrupt" in refusal(data[:-300] + b"\xff\xd9")
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "BMP", "TIFF", "WEBP"])
+@given(changes=st.lists(st.tuples(st.integers(0, 200), st.integers(0, 255)), max_size=3))
+def test_a_damaged_header_gives_pixels_or_a_refusal(file_format, changes):
+    data = bytearray(saved(COLOUR, file_format))
+    for place, value in changes:
+        data[place] = value
+    try:
+        assert decode(as_frame(bytes(data))).dtype == np.uint8
+    except Undecidable as error:
+        assert error.cause == CAUSE_UNREADABLE_FRAME
+
+
+@pytest.mark.parametrize("side", [12_000, 60_000])
+def test_a_tiny_file_that_declares_a_huge_image_is_refused(side):
+    data = bytearray(saved(GREY, "PNG"))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    assert "134 megapixels" in refusal(bytes(data))
+
+
+def test_a_file_of_several_pages_is_refused():
+    data = saved(GREY, "TIFF", save_all=True, append_images=[PIL.Image.fromarray(GREY)])
+    assert "several pictures" in refusal(data)
+
+
+@pytest.mark.parametrize("pixels", [GREY, COLOUR], ids=["grey", "colour"])
+def test_a_full_range_16_bit_copy_is_its_original(pixels):
+    deep = pixels.astype(np.uint16) * 257
+    data = cv2.imencode(".png", deep[..., ::-1] if deep.ndim == 3 else deep)[1].tobytes()
+    np.testing.assert_array_equal(decode(as_frame(data)), pixels)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_fewer_bits_must_be_declared(bits):
+    deep = np.rint(GREY * ((2**bits - 1) / 255)).astype(np.uint16)
+    assert "--bits" in refusal(deep)
+    assert "significant bits" in refusal(deep, bits - 1)
+    np.testing.assert_array_equal(decode(as_frame(deep), bits), GREY)
+    declared = raw(frame_pb2.PIXEL_FORMAT_MONO16, deep, significant_bits=bits)
+    np.testing.assert_array_equal(decode(declared, 16), GREY)
+
+
+@given(padding=st.integers(0, 9), last_row_padded=st.booleans())
+def test_row_padding(padding, last_row_padded):
+    rows = np.pad(COLOUR[..., ::-1].reshape(24, -1), ((0, 0), (0, padding)), constant_values=7)
+    data = rows.tobytes()[: None if last_row_padded else rows.size - padding]
+    frame = raw(frame_pb2.PIXEL_FORMAT_BGR8, COLOUR, stride=rows.shape[1], data=data)
+    np.testing.assert_array_equal(decode(frame), COLOUR)
+
+
+@pytest.mark.parametrize("pattern", ["RGGB", "GRBG", "GBRG", "BGGR"])
+def test_bayer_patterns_give_the_right_colour(pattern):
+    level = {"R": 200, "G": 120, "B": 30}
+    mosaic = np.tile(np.array([level[c] for c in pattern], np.uint8).reshape(2, 2), (8, 8))
+    pixel_format = frame_pb2.PixelFormat.Value(f"PIXEL_FORMAT_BAYER_{pattern[:2]}8")
+    assert (decode(raw(pixel_format, mosaic)) == (200, 120, 30)).all()
+
+
+@pytest.mark.parametrize(
+    ("frame", "named"),
+    [
+        (Frame(), "empty"),
+        (raw(frame_pb2.PIXEL_FORMAT_UNSPECIFIED, GREY), "format"),
+        (raw(frame_pb2.PIXEL_FORMAT_RGB8, GREY), "length"),
+        (raw(frame_pb2.PIXEL_FORMAT_MONO8, COLOUR), "length"),
+        (raw(frame_pb2.PIXEL_FORMAT_MONO8, GREY, stride=39), "stride"),
+        (raw(frame_pb2.PIXEL_FORMAT_MONO8, GREY, width=0), "0x24"),
+        (raw(frame_pb2.PIXEL_FORMAT_MONO8, GREY, width=10**9), "limit"),
+    ],
+)
+def test_wrongly_declared_pixels_are_refused_by_name(frame, named):
+    assert named in refusal(frame)
