@@ -34,6 +34,8 @@ _STRUCTURAL_KINDS: list[tuple[float, Shape, Fill]] = [
     (3, marks.spot, marks.replace),
     (6, marks.patch, marks.replace),
     (3, marks.patch, marks.bend),
+    (3, marks.spot, marks.bend),
+    (4, marks.spot, marks.wear),
     (2, marks.zone, marks.replace),
 ]
 

@@ -141,3 +141,11 @@ def bend(image: Image, window: Window, rng: Generator) -> Floats:
     x, y = (axis + reach * _noise(rng, x.shape, size / 4) for axis in (x, y))
     bent = cv2.remap(image, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
     return np.atleast_3d(bent).astype(np.float32)
+
+
+def wear(image: Image, window: Window, rng: Generator) -> Floats:
+    """A tooth, pin or ridge that is worn off, or a gap that is clogged."""
+    side = 2 * round(log_uniform(rng, 2, 8)) + 1
+    kernel = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    operation = int(rng.choice([cv2.MORPH_OPEN, cv2.MORPH_CLOSE]))
+    return np.atleast_3d(cv2.morphologyEx(image[window], operation, kernel)).astype(np.float32)
