@@ -22,7 +22,7 @@ from linewarden.preprocess.crop import Crop, cut_tiles
 
 MAX_FINDINGS = 20
 
-_SMOOTHING = 0.7  # cells
+_SMOOTHING = 1.0  # cells
 
 
 @dataclass(frozen=True)

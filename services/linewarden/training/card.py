@@ -1,8 +1,7 @@
 """Calibrating an exported model through the serving path, and writing its card."""
 
 from dataclasses import dataclass
-
-import numpy as np
+from itertools import compress
 
 from linewarden.contract.geometry import Image
 from linewarden.inference.anomaly import score_crop
@@ -59,7 +58,7 @@ def calibrate_model(name: str, trained: Trained, split: Split, budget: float) ->
         onnx_path(name): trained.onnx,
         triton_config_path(name): ANOMALY_CONFIG.encode(),
     }
-    return Calibrated(files, [held_out[index] for index in np.flatnonzero(suspect)])
+    return Calibrated(files, list(compress(held_out, suspect)))
 
 
 def _reference_tiles(model: Model, sampler: TileSampler) -> list[tuple[float, Image]]:

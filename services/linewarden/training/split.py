@@ -4,9 +4,11 @@ No photo does two of these jobs, and near-identical photos stay together, since 
 twins of the fitted photos would be too tight for any new part.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, zip_longest
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -19,6 +21,7 @@ from linewarden.training.photos import Photo
 
 _MAX_FIT, _MAX_TUNE = 450, 40  # parts; more add little, and are better spent on the threshold
 _MIN_GROUPS = 5
+_RUNS = 30
 _THUMBNAIL = 64
 
 
@@ -45,7 +48,7 @@ def split_photos(photos: Sequence[Photo], rng: np.random.Generator) -> Split:
     for photo in photos:
         members.setdefault(group[photo], []).append(photo)
     parts = list(members.values()) if len(members) >= _MIN_GROUPS else [[p] for p in photos]
-    parts = [parts[index] for index in rng.permutation(len(parts))]
+    parts = _shuffle_in_runs(parts, rng)
     tune, calibrate = _held_out(len(parts))
     return Split(
         fit=[photo for turn in zip_longest(*parts[tune + calibrate :]) for photo in turn if photo],
@@ -59,6 +62,21 @@ def split_photos(photos: Sequence[Photo], rng: np.random.Generator) -> Split:
 def parts_needed(calibration_parts: int) -> int:
     """How many distinct parts it takes to leave this many for the threshold."""
     return next(n for n in count(calibration_parts) if _held_out(n)[1] >= calibration_parts)
+
+
+def _shuffle_in_runs(parts: list[list[Photo]], rng: np.random.Generator) -> list[list[Photo]]:
+    """Photos taken one after another stay together, since they share more than a fingerprint shows.
+
+    The last number in a file's name is taken to count the shots.
+    """
+
+    def shot(part: list[Photo]) -> tuple[Path, int]:
+        numbers = re.findall(r"[0-9]+", part[0].path.stem)
+        return part[0].path.parent, int(numbers[-1]) if numbers else 0
+
+    in_turn, length = sorted(parts, key=shot), max(1, len(parts) // _RUNS)
+    starts = rng.permutation(range(0, len(parts), length))
+    return [part for start in starts for part in in_turn[start : start + length]]
 
 
 def _held_out(parts: int) -> tuple[int, int]:

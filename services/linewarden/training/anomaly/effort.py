@@ -54,7 +54,7 @@ def trial_work(share_of_finest: float, effort: float) -> Work:
 
 
 def full_work(effort: float) -> Work:
-    return Work(55e6 * effort, 80e6 * effort, 4096, _steps(2500, effort))
+    return Work(55e6 * effort, 80e6 * effort, 4096, min(_steps(3500, effort), 2200))
 
 
 def tuning_size(pixels: float, effort: float) -> tuple[int, int]:

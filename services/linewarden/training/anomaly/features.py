@@ -39,7 +39,7 @@ class ConvFeatures(nn.Module):
         fine, coarse = self.network(self.normalise(image))
         features = torch.cat([nn.functional.avg_pool2d(fine, 2), coarse], dim=1)
         # The root keeps a few strong responses from outweighing all the faint ones.
-        return features.relu().sqrt().permute(0, 2, 3, 1)
+        return (features.relu() + 0.05).sqrt().permute(0, 2, 3, 1)
 
 
 class TransformerFeatures(nn.Module):

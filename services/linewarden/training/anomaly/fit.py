@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -45,9 +46,16 @@ def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: i
     for index, cells in enumerate(in_order(lambda tile: embed(tile.float()).half(), tiles)):
         tiles[index] = cells  # in place, so that only one copy is held
     owners = [sampler.photo(index) for index in range(count)]
-    bank, suspects = _build_bank(tiles, owners, split, work.bank_size)
-    good = torch.cat([t for t, photo in zip(tiles, owners, strict=True) if photo not in suspects])
+    good = torch.cat(tiles)
+    tile_of = torch.arange(count).repeat_interleave(torch.tensor([len(tile) for tile in tiles]))
+    group_of = torch.tensor([split.group[photo] for photo in owners])[tile_of]
+    chosen = maths.select_coreset(good, work.bank_size)
+
+    suspects = _find_suspects(tiles, owners, good[chosen], group_of[chosen], split)
     del tiles
+    trusted = torch.tensor([photo not in suspects for photo in owners])[tile_of]
+    chosen = chosen[trusted[chosen]]
+    bank, good = good[chosen].float(), good[trusted]
     sampler = TileSampler([photo for photo in split.fit if photo not in suspects], spec, seed)
 
     def defective_cells(index: int) -> tuple[Tensor, Tensor]:
@@ -58,7 +66,8 @@ def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: i
     painted = in_order(defective_cells, range(sampler.count_for(work.painted_pixels)))
     defective, weights = map(torch.cat, zip(*painted, strict=True))
     classifier = maths.fit_classifier(good, defective, weights, work.steps)
-    return Fitted(Evidence(embed, bank.float(), classifier), suspects)
+    allowances = maths.allowances(bank, group_of[chosen])
+    return Fitted(Evidence(embed, bank, allowances, classifier), suspects)
 
 
 def _cells(backbone: Model, tile: Image) -> Tensor:
@@ -77,25 +86,19 @@ def _cell_weights(mask: NDArray[np.bool_]) -> Tensor:
     return torch.from_numpy(covered * np.where(cover > 0.97, 0.1, 1) / np.sqrt(sizes)).flatten()
 
 
-def _build_bank(
-    tiles: Sequence[Tensor], owners: Sequence[Photo], split: Split, size: int
-) -> tuple[Tensor, list[Photo]]:
-    """Cells that stand for all good ones, and the photos that are too unlike the others to trust.
+def _find_suspects(
+    tiles: Sequence[Tensor], owners: Sequence[Photo], bank: Tensor, groups: Tensor, split: Split
+) -> list[Photo]:
+    """The photos that are too unlike the others to trust. `groups` says whose each entry is.
 
-    A defective photo left in would teach the bank to pass that defect.
+    A defective photo left in would teach the model to pass that defect.
     """
-    cells = torch.cat(list(tiles))
-    chosen = maths.select_coreset(cells, size)
-    sizes = torch.tensor([len(tile) for tile in tiles])
-    bank, sources = cells[chosen], torch.arange(len(tiles)).repeat_interleave(sizes)[chosen]
-    groups = torch.tensor([split.group[photo] for photo in owners])
     if len(set(groups.tolist())) < 5:
-        return bank, []
-    worst: dict[Photo, float] = {}
-    for index, photo in enumerate(owners[: len(split.fit)]):
-        others = bank[groups[sources] != groups[index]]
-        worst[photo] = float(maths.distance_to_bank(tiles[index], others).topk(3).values.mean())
-    suspects = [
-        photo for photo, odd in zip(worst, outliers(list(worst.values())), strict=True) if odd
-    ]
-    return bank[torch.tensor([owners[source] not in suspects for source in sources])], suspects
+        return []
+
+    def strangeness(index: int) -> float:
+        others = bank[groups != split.group[owners[index]]]
+        return float(maths.distance_to_bank(tiles[index], others).topk(3).values.mean())
+
+    scores = list(in_order(strangeness, range(min(len(tiles), len(split.fit)))))
+    return list(compress(owners, outliers(scores)))

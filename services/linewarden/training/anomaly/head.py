@@ -29,14 +29,16 @@ class Scoring:
 class Evidence(nn.Module):
     """(..., channels) features to (..., 2): the distance, and the classifier's logit."""
 
-    def __init__(self, embed: nn.Module, bank: Tensor, classifier: nn.Module) -> None:
+    def __init__(
+        self, embed: nn.Module, bank: Tensor, allowances: Tensor, classifier: nn.Module
+    ) -> None:
         super().__init__()
         self.embed, self.classifier = embed, classifier
         # The search is one int8 matrix product. The bank has 7 bits, like the backbone's weights.
         reach = float(bank.abs().max())
         self.cell_step, self.bank_step = reach / 127, reach / 63
         self.bank = nn.Buffer((bank.T / self.bank_step).round().contiguous() * self.bank_step)
-        self.half_norms = nn.Buffer(self.bank.square().sum(0) / 2)
+        self.half_norms = nn.Buffer((self.bank.square().sum(0) - allowances) / 2)
 
     def forward(self, features: Tensor) -> Tensor:
         cells = self.embed(features)

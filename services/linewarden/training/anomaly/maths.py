@@ -47,6 +47,14 @@ def select_coreset(cells: Tensor, size: int) -> Tensor:
     return torch.cat(chosen)
 
 
+def allowances(bank: Tensor, groups: Tensor) -> Tensor:
+    """The squared distance that each entry forgives: more where good parts differ more anyway."""
+    apart = torch.cdist(bank, bank).square_()
+    apart[groups[:, None] == groups] = apart.max()  # neighbours from one part say nothing of that
+    spacing = apart.topk(4, largest=False).values.mean(1)
+    return 0.3 * (spacing.clamp(max=spacing.quantile(0.99)) - spacing.median())
+
+
 def distance_to_bank(cells: Tensor, bank: Tensor) -> Tensor:
     """Roughly, for each cell, how far away the bank's nearest is."""
     return _nearest(*(rows[:, :_SEARCH_DIMENSIONS].float() for rows in (cells, bank))).sqrt()
@@ -75,11 +83,12 @@ def fit_classifier(good: Tensor, defective: Tensor, weights: Tensor, steps: int)
     """
     spread = good[:: -(-len(good) // 20_000)].float().std(0) + 0.01
     first = nn.Linear(good.shape[1], _HIDDEN)
-    network = nn.Sequential(first, nn.ReLU(), nn.Linear(_HIDDEN, 1))
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.3, fused=True)
+    second, last = nn.Linear(_HIDDEN, _HIDDEN // 2), nn.Linear(_HIDDEN // 2, 1)
+    network = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), last)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=1.0, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, steps, pct_start=0.1)
     # Dropout and standardising in one product. Drawing masks anew would take longer than the rest.
-    masks = nn.functional.dropout(torch.ones(4096, good.shape[1]), 0.2) / spread
+    masks = nn.functional.dropout(torch.ones(4096, good.shape[1]), 0.3) / spread
 
     @torch.no_grad()
     def logits_of(chunk: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ class Observed:
 
         def merit(blend: Blend) -> float:
             middling = (blend.classifier_share == 0.5) + (blend.worst_cells == 3)
-            return self.auroc(blend) + 0.004 * middling
+            return self.auroc(blend) + 0.006 * middling
 
         return max(map(Blend._make, product(_CLASSIFIER_SHARES, _WORST_CELLS)), key=merit)
 
