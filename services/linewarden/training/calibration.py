@@ -34,13 +34,16 @@ def parts_to_prove(rate: float) -> int:
     return math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - rate))
 
 
-def outliers(scores: Sequence[float]) -> NDArray[np.bool_]:
-    """Which scores are too high to be of the same parts as the rest: likely defects."""
+def outliers(scores: Sequence[float], doubt: float = 0.05) -> NDArray[np.bool_]:
+    """Which scores are too high to be of the same parts as the rest: likely defects.
+
+    `doubt` is the chance of naming any among parts that are all good.
+    """
     median = np.median(scores)
     gumbel_scale = max(
         np.median(np.abs(np.subtract(scores, median))) / 0.767, _USUAL_SPREAD * median / 2
     )
-    return np.asarray(scores > median + gumbel_scale * np.log(len(scores) / 0.001))
+    return np.asarray(scores > median + gumbel_scale * np.log(len(scores) / doubt))
 
 
 def calibrate(
@@ -48,28 +51,29 @@ def calibrate(
 ) -> Calibration:
     """A threshold for every rate that a recipe may ask for, and exactly for `budget`.
 
-    Suspect scores do not loosen a threshold, but stay on the card, where they count as rejects.
+    No threshold is raised to pass a suspect score. It stays on the card, and counts as a reject.
     """
     sound = np.sort(np.array(scores)[~suspect])[::-1]
+    prior = _USUAL_WEIGHT * (_USUAL_SPREAD * np.median(sound)) ** 2
+    spread = np.sqrt((len(sound) * sound.var() + prior) / (len(sound) + _USUAL_WEIGHT))
+    rejected = np.arange(independent_parts)
+    proven = special.betaincinv(rejected + 1, independent_parts - rejected, CONFIDENCE)
+
+    def threshold(rate: float) -> float:
+        may_reject = int(np.sum(proven <= rate)) - 1
+        if may_reject >= 0:
+            return float(sound[max(0, may_reject - int(suspect.sum()))])
+        reach = _reach(min(len(sound), independent_parts), rate)
+        return float(max(sound[0], sound.mean() + spread * reach))
+
     grid = np.geomspace(MIN_FALSE_REJECT / 100, MAX_FALSE_REJECT, 56)
     shares = [budget / checks for checks in range(1, 9)]
     rates = sorted({*shares, 0.01, *(float(f"{rate:.2g}") for rate in grid)})
     return Calibration(
         good_scores=tuple(sorted(scores)),
         independent_parts=independent_parts,
-        thresholds=tuple((rate, _threshold(sound, independent_parts, rate)) for rate in rates),
+        thresholds=tuple((rate, threshold(rate)) for rate in rates),
     )
-
-
-def _threshold(falling: NDArray[np.float64], independent_parts: int, rate: float) -> float:
-    parts = min(len(falling), independent_parts)
-    rejected = np.arange(parts)
-    spare = np.sum(special.betaincinv(rejected + 1, parts - rejected, CONFIDENCE) <= rate)
-    if spare:
-        return float(falling[spare - 1])
-    prior = _USUAL_WEIGHT * (_USUAL_SPREAD * np.median(falling)) ** 2
-    spread = np.sqrt((len(falling) * falling.var() + prior) / (len(falling) + _USUAL_WEIGHT))
-    return float(max(falling[0], falling.mean() + spread * _reach(parts, rate)))
 
 
 def _reach(parts: int, rate: float) -> float:

@@ -30,7 +30,9 @@ def _photos(training: Training) -> Iterator[str]:
         reasons = [f"{path}: {reason}" for path, reason in sorted(training.left_out.items())]
         yield _listed("These were left out, and the recipe would reject them:", reasons)
     if training.suspects:
-        heading = "These look defective, so they were kept from the model and its threshold:"
+        heading = (
+            "These may be defective, so the model and its threshold make no allowance for them:"
+        )
         yield _listed(heading, [str(path) for path in training.suspects])
 
 

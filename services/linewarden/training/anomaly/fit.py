@@ -48,10 +48,12 @@ def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: i
     owners = [sampler.photo(index) for index in range(count)]
     good = torch.cat(tiles)
     tile_of = torch.arange(count).repeat_interleave(torch.tensor([len(tile) for tile in tiles]))
-    group_of = torch.tensor([split.group[photo] for photo in owners])[tile_of]
+    groups = torch.tensor([split.group[photo] for photo in owners])
     chosen = maths.select_coreset(good, work.bank_size)
 
-    suspects = _find_suspects(tiles, owners, good[chosen], group_of[chosen], split)
+    first_pass = slice(sampler.tiles_per_pass)
+    odd = _find_suspects(tiles[first_pass], groups[first_pass], good[chosen])
+    suspects = list(dict.fromkeys(compress(owners, odd)))
     del tiles
     trusted = torch.tensor([photo not in suspects for photo in owners])[tile_of]
     chosen = chosen[trusted[chosen]]
@@ -66,7 +68,7 @@ def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: i
     painted = in_order(defective_cells, range(sampler.count_for(work.painted_pixels)))
     defective, weights = map(torch.cat, zip(*painted, strict=True))
     classifier = maths.fit_classifier(good, defective, weights, work.steps)
-    allowances = maths.allowances(bank, group_of[chosen])
+    allowances = maths.allowances(bank, groups[tile_of[chosen]])
     return Fitted(Evidence(embed, bank, allowances, classifier), suspects)
 
 
@@ -86,19 +88,11 @@ def _cell_weights(mask: NDArray[np.bool_]) -> Tensor:
     return torch.from_numpy(covered * np.where(cover > 0.97, 0.1, 1) / np.sqrt(sizes)).flatten()
 
 
-def _find_suspects(
-    tiles: Sequence[Tensor], owners: Sequence[Photo], bank: Tensor, groups: Tensor, split: Split
-) -> list[Photo]:
-    """The photos that are too unlike the others to trust. `groups` says whose each entry is.
-
-    A defective photo left in would teach the model to pass that defect.
-    """
-    if len(set(groups.tolist())) < 5:
-        return []
-
-    def strangeness(index: int) -> float:
-        others = bank[groups != split.group[owners[index]]]
-        return float(maths.distance_to_bank(tiles[index], others).topk(3).values.mean())
-
-    scores = list(in_order(strangeness, range(min(len(tiles), len(split.fit)))))
-    return list(compress(owners, outliers(scores)))
+def _find_suspects(tiles: Sequence[Tensor], groups: Tensor, bank: Tensor) -> NDArray[np.bool_]:
+    """Which tiles are too unlike the rest to trust: each would teach the model a defect."""
+    parts = len(set(groups.tolist()))
+    if parts < 5:
+        return np.zeros(len(tiles), bool)
+    scores = maths.strangeness(tiles, groups, bank, rank=min(5, 2 + parts // 12))
+    # More cautious than for the threshold: a rare good part that is dropped here is never learnt.
+    return outliers(scores, doubt=0.001)

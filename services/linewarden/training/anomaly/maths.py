@@ -1,6 +1,6 @@
 """Fitting the head's three pieces to cells, each a row of features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import torch
@@ -55,9 +55,23 @@ def allowances(bank: Tensor, groups: Tensor) -> Tensor:
     return 0.3 * (spacing.clamp(max=spacing.quantile(0.99)) - spacing.median())
 
 
-def distance_to_bank(cells: Tensor, bank: Tensor) -> Tensor:
-    """Roughly, for each cell, how far away the bank's nearest is."""
-    return _nearest(*(rows[:, :_SEARCH_DIMENSIONS].float() for rows in (cells, bank))).sqrt()
+def strangeness(tiles: Sequence[Tensor], groups: Tensor, bank: Tensor, rank: int) -> list[float]:
+    """For each tile, how far its oddest cells are from anything that `rank` groups have in common.
+
+    With a rank above 2, a few photos with one kind of defect cannot vouch for each other.
+    """
+    entries = bank[:, :_SEARCH_DIMENSIONS].float()
+
+    def compare(tile: Tensor) -> tuple[Tensor, Tensor]:
+        apart = torch.cdist(tile[:, :_SEARCH_DIMENSIONS].float(), entries).numpy()
+        return torch.from_numpy(apart.min(0)), torch.from_numpy(apart.argmin(1))
+
+    to_tiles, nearest_entries = zip(*in_order(compare, tiles), strict=True)
+    to_groups = torch.full((int(groups.max()) + 1, len(bank)), torch.inf)
+    for group, to_tile in zip(groups, to_tiles, strict=True):
+        to_groups[group] = torch.minimum(to_groups[group], to_tile)
+    rarity = to_groups.kthvalue(rank, dim=0).values
+    return [float(rarity[nearest].topk(3).values.mean()) for nearest in nearest_entries]
 
 
 def _nearest(points: Tensor, others: Tensor) -> Tensor:

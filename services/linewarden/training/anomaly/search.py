@@ -57,6 +57,10 @@ def needs_strong_backbone(split: Split, trial: Trial) -> bool:
     return varied and trial.auroc < 0.99 and trial.pixels < 400e3
 
 
+# Its features already take in their surroundings, and its classifier carries over better.
+STRONG_BLEND = Blend(classifier_share=0.65, worst_cells=2)
+
+
 def strong_input(trial: Trial) -> InputSpec:
     """A transformer sees no finer than its patches, so a small region is enlarged for it."""
     enlargement = min(max(1, math.sqrt(120e3 / trial.pixels)), 1.5)

@@ -63,12 +63,12 @@ def train_anomaly(
     effort = 1 if finish_by is None else effort_until(finish_by, model)
     trials = search.run_trials(model, split, scales(effort), effort, options.seed, progress)
     best = min(trials, key=lambda trial: trial.loss)
-    spec = best.input
+    spec, blend = best.input, best.blend
 
     if not options.weights and effort > 0.7 and search.needs_strong_backbone(split, best):
         progress("Changing to a stronger backbone, since good parts differ widely", 0.35)
         spec = spec if options.scale else search.strong_input(best)
-        exact = load_backbone(STRONG_WEIGHTS)
+        exact, blend = load_backbone(STRONG_WEIGHTS), search.STRONG_BLEND
         backbone = _quantise_for(exact, split, spec.scale, options.seed)
         model = backbone.compile()
         effort = 0.6 if finish_by is None else 2 * effort_until(finish_by, model)
@@ -80,10 +80,10 @@ def train_anomaly(
     size = tuning_size(split.area * spec.scale**2, effort / 2)
     observed = observe(model, fitted.evidence, split.tune, spec, *size)
     unrounded = observe(exact.compile(), fitted.evidence, split.tune, spec, *size)
-    if unrounded.auroc(best.blend) > observed.auroc(best.blend) + _INT8_LOSS:
+    if unrounded.auroc(blend) > observed.auroc(blend) + _INT8_LOSS:
         backbone, observed = exact, unrounded
 
-    head = Head(fitted.evidence, observed.scoring(best.blend))
+    head = Head(fitted.evidence, observed.scoring(blend))
     example = torch.from_numpy(model(np.zeros((64, 64, 3), np.uint8))["features"][None])
     graph = to_onnx(head, {"features": example}, ["heat", "score"])
     return Trained(chain(backbone.graph, graph, "features"), backbone, spec, fitted.suspects)
