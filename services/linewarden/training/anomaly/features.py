@@ -37,7 +37,9 @@ class ConvFeatures(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         fine, coarse = self.network(self.normalise(image))
-        features = torch.cat([nn.functional.avg_pool2d(fine, 2), coarse], dim=1)
+        # The mean describes a cell's texture, and the maximum keeps a small mark from fading in it.
+        pooled = nn.functional.avg_pool2d(fine, 2), nn.functional.max_pool2d(fine, 2)
+        features = torch.cat([*pooled, coarse], dim=1)
         # The root keeps a few strong responses from outweighing all the faint ones.
         return (features.relu() + 0.05).sqrt().permute(0, 2, 3, 1)
 
