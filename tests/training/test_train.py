@@ -117,7 +117,7 @@ def test_a_burst_counts_as_one_part(tmp_path):
     rng = np.random.default_rng(0)
     photos = [noisy(plate(n), rng) for n in rng.permutation(np.arange(12).repeat(8))]
     training = quick_train(tmp_path, photos)
-    assert "they count as 12 different parts" in describe(training)
+    assert "the different parts among them number 12" in describe(training)
     assert "of 3 held-out good parts" in describe(training)
     assert_tells_apart(training.recipe, plate)
 
@@ -155,3 +155,25 @@ def test_floating_point_is_kept_where_int8_costs_too_much(tmp_path, monkeypatch)
     training = quick_train(tmp_path, [plate(n) for n in range(30)])
     assert training.recipe.cards["top-surface"].precision == "float"
     assert_tells_apart(training.recipe, plate)
+
+
+def test_an_empty_belt_is_no_good_texture(tmp_path):
+    def brushed(seed):
+        rng = np.random.default_rng(seed)
+        grain = cv2.resize(rng.normal(0, 10, (4, 160)), (160, 160))
+        shading = cv2.resize(rng.normal(120, 25, (3, 3)), (160, 160))
+        return noisy(shading + grain + rng.normal(0, 5, grain.shape), rng)
+
+    inspector = Inspector(quick_train(tmp_path, [brushed(n) for n in range(40)]).recipe)
+    assert inspector.inspect(brushed(100)).outcome == pb.OUTCOME_OK
+    belt = np.random.default_rng(0).normal(120, 9, (160, 160)).astype(np.uint8)
+    assert inspector.inspect(belt).outcome == pb.OUTCOME_NOT_OK
+
+
+def test_a_model_fitted_on_shrunk_copies_judges_whole_frames(tmp_path):
+    def large(seed, defect=False):
+        return cv2.resize(moving_plate(seed, defect=defect), None, fx=3, fy=3)
+
+    training = quick_train(tmp_path, [large(n) for n in range(30)], scale=0.33)
+    assert training.recipe.spec.views["top"].locate
+    assert_tells_apart(training.recipe, large)

@@ -54,7 +54,7 @@ def demo(
     asyncio.run(serve_and_send())
     rejects = data / ARCHIVE_FOLDER / "rejects" / "v1" / f"line={LINE}"
     look = ["linewarden", "inspect", str(recipe), str(rejects), "--overlays", str(out / "overlays")]
-    results.print(f"\nThe rejects' frames and verdicts are in\n  {printable(str(rejects))}")
+    results.print(f"\n\nThe rejects' frames and verdicts are in\n  {printable(str(rejects))}")
     results.print(f"To see their heat maps:\n  {printable(shlex.join(look))}")
 
 

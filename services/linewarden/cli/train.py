@@ -98,7 +98,7 @@ def report_training(training: "Training") -> None:
     from linewarden.training.summary import describe
 
     for line in describe(training).split("\n"):
-        results.print(printable(line))
+        results.print(printable(line), soft_wrap=not results.is_terminal)
 
 
 def train_with_progress(

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from linewarden.contract.errors import InputError, Undecidable
 from linewarden.contract.frames import as_frame
-from linewarden.contract.geometry import Affine, Image
+from linewarden.contract.geometry import Affine, Image, scaling
 from linewarden.contract.limits import MAX_SIDE
 from linewarden.parallel import in_order
-from linewarden.preprocess.crop import Crop, plan_crop
+from linewarden.preprocess.crop import Crop, plan_crop, warp
 from linewarden.preprocess.decode import decode, read_image
 from linewarden.preprocess.frame import measure_contrast, require_learnt
 from linewarden.preprocess.view import Locator
@@ -24,7 +24,7 @@ from linewarden.recipe.schema import FrameSpec, Region
 
 MIN_PHOTOS = 10
 
-_KEPT_BYTES = 600 * 2**20  # photos past this are decoded each time that they are needed
+_KEPT_BYTES = 500 * 2**20  # photos past this are decoded each time that they are needed
 _NEARLY_ALL = 0.9
 _NATIVE = InputSpec(scale=1, max_side=MAX_SIDE)
 
@@ -38,15 +38,17 @@ class Photo:
     region: Region | None = None
     placement: Affine | None = None
     silhouette: Image | None = None  # in the template's pixels: where the part is, if that is known
+    shrunk_by: int = 1  # `load` gives a copy so many times smaller than the frame
 
     def crop(self, spec: InputSpec = _NATIVE) -> Crop:
-        return plan_crop(self.shape, self.region, self.placement, spec)
+        crop = plan_crop(self.shape, self.region, self.placement, spec)
+        return replace(crop, to_frame=self._shrink @ crop.to_frame)
 
     def part_mask(self, to_frame: Affine, width: int, height: int) -> NDArray[np.bool_]:
         """Which pixels of a picture cut from the frame show the part, or may."""
         if self.silhouette is None or self.placement is None:
             return np.ones((height, width), bool)
-        to_template = np.linalg.solve(self.placement, to_frame)[:2]
+        to_template = np.linalg.solve(self._shrink @ self.placement, to_frame)[:2]
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(self.silhouette, to_template, (width, height), flags=flags) > 0
 
@@ -55,6 +57,16 @@ class Photo:
         """Of the region, in pixels."""
         height, width = self.shape[:2]
         return self.region.width * self.region.height if self.region else width * height
+
+    def shrunk(self, factor: int) -> "Photo":
+        """This photo, held in memory at a fraction of its size."""
+        image, (height, width) = self.load(), self.shape[:2]
+        small = warp(image, scaling(factor, factor), -(-width // factor), -(-height // factor))
+        return replace(self, load=lambda: small, shrunk_by=factor)
+
+    @property
+    def _shrink(self) -> Affine:
+        return scaling(1 / self.shrunk_by, 1 / self.shrunk_by)
 
 
 def read_photos(paths: Sequence[Path], bits: int | None, left_out: dict[Path, str]) -> list[Photo]:

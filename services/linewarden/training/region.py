@@ -11,7 +11,7 @@ from linewarden.training.alignment import Alignment, alignment_from_template, le
 from linewarden.training.options import TrainOptions
 from linewarden.training.photos import MIN_PHOTOS, Photo
 
-_SAMPLE_PHOTOS, _SAMPLE_PIXELS = 48, 200e6
+_SAMPLE_PHOTOS, _SAMPLE_PIXELS = 48, 150e6
 
 
 @dataclass(frozen=True)

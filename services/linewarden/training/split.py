@@ -6,7 +6,7 @@ twins of the fitted photos would be too tight for any new part.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, zip_longest
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from linewarden.training.photos import Photo
 _MAX_FIT, _MAX_TUNE = 450, 40  # parts; more add little, and are better spent on the threshold
 _MIN_GROUPS = 5
 _RUNS = 30
+_SHRUNK_BYTES = 400 * 2**20
 _THUMBNAIL = 64
 
 
@@ -37,6 +38,21 @@ class Split:
     def area(self) -> float:
         """Of the usual region, in pixels."""
         return float(np.median([photo.area for photo in self.fit]))
+
+    def working_copy(self, scale: float) -> "Split":
+        """For work at no more than this scale. Large frames are decoded once, and shrunk.
+
+        Only as many are fitted on as memory allows, since each gives many tiles.
+        """
+        factor = int(1 / scale)
+        if factor < 2:
+            return self
+        room = int(_SHRUNK_BYTES * factor**2 / np.prod(self.fit[0].shape))
+        tune = self.tune[: max(2, room // 5)]
+        photos = tune + self.fit[: max(5, room - len(tune))]
+        small = list(in_order(lambda photo: photo.shrunk(factor), photos))
+        group = {copy: self.group[photo] for copy, photo in zip(small, photos, strict=True)}
+        return replace(self, tune=small[: len(tune)], fit=small[len(tune) :], group=group)
 
 
 def split_photos(photos: Sequence[Photo], rng: np.random.Generator) -> Split:

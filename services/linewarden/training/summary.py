@@ -24,7 +24,7 @@ def _photos(training: Training) -> Iterator[str]:
         f"settings and {len(split.calibrate)} set its threshold."
     )
     if parts < photos:
-        text += f" Some are near-identical, so they count as {parts} different parts."
+        text += f" Some are near-identical, so the different parts among them number {parts}."
     yield text
     if training.left_out:
         reasons = [f"{path}: {reason}" for path, reason in sorted(training.left_out.items())]

@@ -60,7 +60,9 @@ def full_work(effort: float) -> Work:
 def tuning_size(pixels: float, effort: float) -> tuple[int, int]:
     """At most how many good photos, and how many painted, judge a head on inputs this large."""
     affordable = 40e6 * effort / pixels
-    return max(6, round(affordable / 3)), int(np.clip(affordable, 24, max(24, 240 * effort)))
+    return max(6, round(affordable / 3)), int(
+        np.clip(affordable, 24 + 16 * effort, max(40, 240 * effort))
+    )
 
 
 def _steps(usual: int, effort: float) -> int:

@@ -25,11 +25,13 @@ from linewarden.training.photos import Photo
 from linewarden.training.split import Split
 
 _MAX_PASSES = 10  # over the good photos; later ones are shifted and lit differently
+_LEAST_SHIFT = 6.0  # a cell lies about 16 from the mean; room for the light to drift a little
 
 
 @dataclass(frozen=True)
 class Fitted:
     evidence: Evidence
+    max_shift: float  # see `Head`
     suspects: list[Photo]  # left out, because they look defective
 
 
@@ -54,8 +56,10 @@ def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: i
     first_pass = slice(sampler.tiles_per_pass)
     odd = _find_suspects(tiles[first_pass], groups[first_pass], good[chosen])
     suspects = list(dict.fromkeys(compress(owners, odd)))
+    sound = [photo not in suspects for photo in owners]
+    shifts = [float(tile.float().mean(0).norm()) for tile in compress(tiles, sound)]
     del tiles
-    trusted = torch.tensor([photo not in suspects for photo in owners])[tile_of]
+    trusted = torch.tensor(sound)[tile_of]
     chosen = chosen[trusted[chosen]]
     bank, good = good[chosen].float(), good[trusted]
     sampler = TileSampler([photo for photo in split.fit if photo not in suspects], spec, seed)
@@ -69,7 +73,9 @@ def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: i
     defective, weights = map(torch.cat, zip(*painted, strict=True))
     classifier = maths.fit_classifier(good, defective, weights, work.steps)
     allowances = maths.allowances(bank, groups[tile_of[chosen]])
-    return Fitted(Evidence(embed, bank, allowances, classifier), suspects)
+    return Fitted(
+        Evidence(embed, bank, allowances, classifier), max(_LEAST_SHIFT, *shifts), suspects
+    )
 
 
 def _cells(backbone: Model, tile: Image) -> Tensor:

@@ -41,7 +41,9 @@ class Evidence(nn.Module):
         self.half_norms = nn.Buffer((self.bank.square().sum(0) - allowances) / 2)
 
     def forward(self, features: Tensor) -> Tensor:
-        cells = self.embed(features)
+        return self.weigh(self.embed(features))
+
+    def weigh(self, cells: Tensor) -> Tensor:
         rounded = torch.fake_quantize_per_tensor_affine(cells, self.cell_step, 128, 0, 255)
         bank: Tensor = self.bank
         if torch.onnx.is_in_onnx_export():  # it is rounded already: this only marks it as int8
@@ -53,10 +55,17 @@ class Evidence(nn.Module):
 
 
 class Head(nn.Module):
-    def __init__(self, evidence: Evidence, scoring: Scoring) -> None:
+    """`max_shift` is the farthest that a good tile's mean cell lies from the mean of all."""
+
+    def __init__(self, evidence: Evidence, scoring: Scoring, max_shift: float) -> None:
         super().__init__()
-        self.evidence, self.scoring = evidence, scoring
+        self.evidence, self.scoring, self.max_shift = evidence, scoring, max_shift
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        heat = self.scoring.heat(self.evidence(features))
+        cells = self.evidence.embed(features)
+        # An empty belt or a blurred frame may have no odd cell, but all its cells lean one way.
+        # That counts for less than a usual good part's score up to `max_shift`, and then soars.
+        shift = cells.mean(dim=(1, 2), keepdim=True).square().sum(-1).sqrt() / self.max_shift
+        overall = (shift - 0.7).relu() * shift / 0.3
+        heat = torch.maximum(self.scoring.heat(self.evidence.weigh(cells)), overall)
         return heat, self.scoring.score(heat)

@@ -52,12 +52,13 @@ def train_anomaly(
     progress: OnProgress,
 ) -> Trained:
     """`exact` is the backbone to start from. `finish_by` is on the monotonic clock."""
+    held_out = len(split.tune) + len(split.calibrate)
 
     def scales(effort: float) -> list[float]:
-        held_out = len(split.tune) + len(split.calibrate)
         return [options.scale] if options.scale else scales_to_try(split.area, held_out, effort)
 
     progress("Quantising the backbone", 0)
+    split = split.working_copy(scales(1)[-1])
     backbone = _quantise_for(exact, split, scales(1)[0], options.seed)
     model = backbone.compile()
     effort = 1 if finish_by is None else effort_until(finish_by, model)
@@ -83,7 +84,7 @@ def train_anomaly(
     if unrounded.auroc(blend) > observed.auroc(blend) + _INT8_LOSS:
         backbone, observed = exact, unrounded
 
-    head = Head(fitted.evidence, observed.scoring(blend))
+    head = Head(fitted.evidence, observed.scoring(blend), fitted.max_shift)
     example = torch.from_numpy(model(np.zeros((64, 64, 3), np.uint8))["features"][None])
     graph = to_onnx(head, {"features": example}, ["heat", "score"])
     return Trained(chain(backbone.graph, graph, "features"), backbone, spec, fitted.suspects)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from linewarden.contract.geometry import Image
 from linewarden.inference.runtime import Model
 from linewarden.parallel import in_order
 from linewarden.preprocess.crop import cut_tiles
@@ -79,7 +80,9 @@ def observe(
         photo = photos[index % len(photos)]
         image = photo.load()
         if index >= len(photos):
-            image, mask = add_defects(image, np.random.default_rng(index), 1, _inspected(photo))
+            image, mask = add_defects(
+                image, np.random.default_rng(index), 1, _inspected(photo, image)
+            )
             if not mask.any():
                 return None
         tiles = cut_tiles(image, photo.crop(spec))
@@ -89,9 +92,9 @@ def observe(
     return Observed(seen[: len(photos)], seen[len(photos) :])
 
 
-def _inspected(photo: Photo) -> Mask:
+def _inspected(photo: Photo, image: Image) -> Mask:
     """The pixels of the frame that are both in the region and on the part."""
-    height, width = photo.shape[:2]
+    height, width = image.shape[:2]
     corners = np.rint(photo.crop().corners()).astype(np.int32)
     region = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), corners, 1) > 0
     return region & photo.part_mask(np.eye(3), width, height)
