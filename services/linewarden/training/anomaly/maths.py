@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -62,15 +63,19 @@ def strangeness(tiles: Sequence[Tensor], groups: Tensor, bank: Tensor, rank: int
     """
     entries = bank[:, :_SEARCH_DIMENSIONS].float()
 
-    def compare(tile: Tensor) -> tuple[Tensor, Tensor]:
-        apart = torch.cdist(tile[:, :_SEARCH_DIMENSIONS].float(), entries).numpy()
-        return torch.from_numpy(apart.min(0)), torch.from_numpy(apart.argmin(1))
+    # Filled in place: small results that outlived the large distance matrices would pin the heap.
+    to_tiles = np.empty((len(tiles), len(bank)), np.float32)
+    nearest_entries = [np.empty(len(tile), np.intp) for tile in tiles]
 
-    to_tiles, nearest_entries = zip(*in_order(compare, tiles), strict=True)
-    to_groups = torch.full((int(groups.max()) + 1, len(bank)), torch.inf)
-    for group, to_tile in zip(groups, to_tiles, strict=True):
-        to_groups[group] = torch.minimum(to_groups[group], to_tile)
-    rarity = to_groups.kthvalue(rank, dim=0).values
+    def compare(index: int) -> None:
+        apart = torch.cdist(tiles[index][:, :_SEARCH_DIMENSIONS].float(), entries).numpy()
+        to_tiles[index], nearest_entries[index][:] = apart.min(0), apart.argmin(1)
+
+    list(in_order(compare, range(len(tiles))))
+    to_groups = np.stack(
+        [to_tiles[groups.numpy() == group].min(0) for group in set(groups.tolist())]
+    )
+    rarity = torch.from_numpy(to_groups).kthvalue(rank, dim=0).values
     return [float(rarity[nearest].topk(3).values.mean()) for nearest in nearest_entries]
 
 
