@@ -95,7 +95,7 @@ def test_pixel_auroc_covers_good_frames_and_masked_ones_as_sklearn_would(recipe,
     write({"test/dent/no_mask_known.png": bad_image(), "test/good/empty.png": None})
     inspector = Inspector(recipe)
     heat = [
-        inspector.examine("top", as_frame(image)).heat["surface"].in_frame(image.shape)
+        inspector.examine("top", as_frame(image)).heat["surface"].smoothed().in_frame(image.shape)
         for image in frames.values()
     ]
     expected = roc_auc_score(np.ravel([0 * MASK, 0 * MASK, MASK, MASK]), np.ravel(heat))

@@ -139,14 +139,17 @@ def test_frames_of_varied_size_are_judged_at_one_scale(tmp_path):
     assert Inspector(training.recipe).inspect(doubled).cause == pb.CAUSE_WRONG_FRAME
 
 
-@pytest.mark.parametrize("weights", [LIGHT_WEIGHTS, STRONG_WEIGHTS])
-def test_weights_come_from_a_folder(tmp_path, weights):
+@pytest.mark.parametrize(
+    ("weights", "licence"), [(LIGHT_WEIGHTS, "bsd-3-clause"), (STRONG_WEIGHTS, "apache-2.0")]
+)
+def test_weights_come_from_a_folder(tmp_path, weights, licence):
     for name in ("config.json", "model.safetensors"):
         with pytest.raises(InputError, match=f"has no {name}"):
             quick_train(tmp_path, [], weights=str(tmp_path))
         shutil.copy(huggingface_hub.hf_hub_download(weights, name), tmp_path)
     training = quick_train(tmp_path, [plate(n) for n in range(30)], weights=str(tmp_path))
-    assert training.recipe.cards["top-surface"].weights == weights.removeprefix("timm/")
+    card = training.recipe.cards["top-surface"]
+    assert (f"timm/{card.weights}", card.licence) == (weights, licence)
     assert_tells_apart(training.recipe, plate)
 
 

@@ -97,7 +97,8 @@ def measure(
             if known and view.outcome != OUTCOME_NOT_DECIDABLE:
                 seen = examinations[view.name]
                 assert seen.image is not None
-                heat = relative_heat(view, seen.heat, seen.image.shape)
+                smoothed = {name: own.smoothed() for name, own in seen.heat.items()}
+                heat = relative_heat(view, smoothed, seen.image.shape)
                 defective = true_mask(sample, view.name, heat.shape)
                 with lock:
                     pixels.add(heat, defective)

@@ -22,8 +22,6 @@ from linewarden.preprocess.crop import Crop, cut_tiles
 
 MAX_FINDINGS = 20
 
-_SMOOTHING = 1.0  # cells
-
 
 @dataclass(frozen=True)
 class HeatMap:
@@ -32,14 +30,15 @@ class HeatMap:
     cells: NDArray[np.float32]
     to_frame: Affine
 
-    def in_frame(self, frame_shape: tuple[int, ...]) -> NDArray[np.float32]:
-        """The heat at each pixel of the frame: 0 outside the region.
+    def smoothed(self) -> "HeatMap":
+        """A better guess at a defect's extent, since a cell sees beyond its own pixels."""
+        cells = cv2.GaussianBlur(self.cells, (0, 0), 1, borderType=cv2.BORDER_REPLICATE)
+        return HeatMap(cast(NDArray[np.float32], cells), self.to_frame)
 
-        A cell sees beyond its own pixels, so each pixel takes from the cells around it too.
-        """
+    def in_frame(self, frame_shape: tuple[int, ...]) -> NDArray[np.float32]:
+        """The heat at each pixel of the frame: 0 outside the region."""
         size, affine = (frame_shape[1], frame_shape[0]), self.to_frame[:2]
-        smooth = cv2.GaussianBlur(self.cells, (0, 0), _SMOOTHING, borderType=cv2.BORDER_REPLICATE)
-        heat = cv2.warpAffine(smooth, affine, size, borderMode=cv2.BORDER_REPLICATE)
+        heat = cv2.warpAffine(self.cells, affine, size, borderMode=cv2.BORDER_REPLICATE)
         inside = cv2.warpAffine(np.ones_like(self.cells), affine, size, flags=cv2.INTER_NEAREST)
         return cast(NDArray[np.float32], heat * inside)
 

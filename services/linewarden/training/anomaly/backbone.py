@@ -11,6 +11,7 @@ from pathlib import Path
 import huggingface_hub
 import nncf
 import onnx
+import timm
 import torch
 from safetensors import SafetensorError
 
@@ -55,7 +56,10 @@ def load_backbone(weights: str) -> Backbone:
         raise InputError(f"{weights} cannot serve as a backbone: {error}") from error
     graph = to_onnx(module, {"image": torch.zeros(1, 64, 64, 3, dtype=torch.uint8)}, ["features"])
     name = ".".join(filter(None, [architecture, pretrained.get("tag")]))
-    return Backbone(graph, "float", is_transformer, name, pretrained.get("license", "not stated"))
+    # timm's own record first: a config.json is not rewritten when its weights are relicensed.
+    if name != architecture and timm.is_model_pretrained(name):
+        pretrained = {"license": timm.get_pretrained_cfg_value(name, "license")}
+    return Backbone(graph, "float", is_transformer, name, pretrained.get("license") or "not stated")
 
 
 def quantise(backbone: Backbone, tiles: Sequence[Image]) -> Backbone:
