@@ -34,6 +34,11 @@ def test_the_version_follows_the_content_and_not_the_place(recipe, tmp_path):
     assert edit(recipe, "deadline_ms: 5000", "deadline_ms: 40").version != recipe.version
 
 
+@pytest.mark.parametrize("name", ["瓶口 2", "जांच", "cafe\u0301 (left)", "1"])
+def test_names_may_be_in_any_script(recipe, name):
+    assert edit(recipe, "name: toy", f"name: {name}").spec.name == name
+
+
 def test_a_file_saved_by_notepad_is_the_same_recipe(recipe):
     file = recipe.folder / "recipe.yaml"
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
@@ -52,6 +57,7 @@ def test_a_file_saved_by_notepad_is_the_same_recipe(recipe):
         ("model: toy", "model: other", "views.top.checks.surface.model"),
         ("model: toy", "model: ../toy", "views.top.checks.surface.model"),
         ("disposition: scrap", "region: {x: 0, y: 0, width: 9, height: 9}", "--region"),
+        ("name: toy", "name: a/b", "name: a name starts with a letter or digit"),
         ("format: 1", "format: 2", "format"),
         ("name: toy", "name: toy\nname: twice", "'name' appears twice"),
         ("name: toy", "name: &a toy\nother: *a", "aliases"),

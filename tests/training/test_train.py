@@ -180,3 +180,19 @@ def test_a_model_fitted_on_shrunk_copies_judges_whole_frames(tmp_path):
     training = quick_train(tmp_path, [large(n) for n in range(30)], scale=0.33)
     assert training.recipe.spec.views["top"].locate
     assert_tells_apart(training.recipe, large)
+
+
+def test_a_region_may_lie_beside_the_located_part(tmp_path):
+    photos = [moving_plate(n) for n in range(20)]
+    first = quick_train(tmp_path / "first", photos).recipe
+    beside = {"x": 20, "y": -60, "width": 96, "height": 48}
+    training = quick_train(tmp_path / "second", photos, template=first.folder, region=beside)
+    assert training.recipe.spec.views["top"].locate == first.spec.views["top"].locate
+    assert Inspector(training.recipe).inspect(moving_plate(50)).outcome == pb.OUTCOME_OK
+
+
+def test_a_user_s_own_template_is_the_region(tmp_path):
+    (template,) = save_photos(tmp_path, [plate(0)])
+    training = quick_train(tmp_path, [moving_plate(n) for n in range(30)], template=template)
+    assert training.recipe.cards["top-surface"].region_size == (192, 128)
+    assert_tells_apart(training.recipe, moving_plate)

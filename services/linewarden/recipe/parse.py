@@ -43,7 +43,9 @@ def validate(model: type[Model], fields: Any, source: str) -> Model:
         problems = [
             (
                 ".".join(map(str, problem["loc"])),
-                "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"],
+                "unknown key"
+                if problem["type"] == "extra_forbidden"
+                else problem["msg"].removeprefix("Value error, "),
             )
             for problem in error.errors()
         ]

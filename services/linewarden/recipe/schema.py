@@ -1,9 +1,11 @@
 """recipe.yaml: the part of a recipe that people read and edit."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_SIDE, MAX_VIEWS
@@ -11,8 +13,16 @@ from linewarden.contract.limits import MAX_SIDE, MAX_VIEWS
 MIN_FALSE_REJECT = 1e-5
 MAX_FALSE_REJECT = 0.25
 
-# Letters of any script, digits, and some punctuation that is harmless in a file name.
-Name = Annotated[str, Field(pattern=r"^\w[\w .()+-]*$", max_length=64)]
+
+def _plain_name(name: str) -> str:
+    """In any script, and harmless as a file's name."""
+    plain = (sign in " _.()+-" or unicodedata.category(sign)[0] in "LMN" for sign in name)
+    if not (re.match(r"\w", name) and all(plain)):
+        raise ValueError("a name starts with a letter or digit, and may hold spaces and _.()+-")
+    return name
+
+
+Name = Annotated[str, Field(max_length=64), AfterValidator(_plain_name)]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Scale = Annotated[float, Field(ge=0.25, le=4)]
 Bits = Annotated[int, Field(ge=8, le=16)]

@@ -72,6 +72,8 @@ def train(
     aim = take_aim(photos, options)
     if aim.locate:
         photos = locate_all(photos, Locator(aim.locate, aim.files.__getitem__), left_out)
+    if options.region:  # all of it matters to whoever drew it, on the part's silhouette or off
+        photos = [replace(photo, silhouette=None) for photo in photos]
     split = split_photos([replace(photo, region=aim.region) for photo in photos], rng)
 
     trained = train_anomaly(
@@ -82,7 +84,7 @@ def train(
         progress=lambda doing, done: progress(doing, 0.15 + 0.77 * done),
     )
     progress("Setting the threshold", 0.92)
-    model = f"{options.view}-{options.check}"[-64:]
+    model = f"{options.view}-{options.check}"[:64]
     calibrated = calibrate_model(model, trained, split, options.false_reject)
 
     files = aim.files | calibrated.files
@@ -92,11 +94,11 @@ def train(
         drawn = draw_left_out(split.fit[0].load(), crop.to_frame, crop.width, crop.height)
         files[picture] = encode_png(drawn)
     check = Check(kind="anomaly", model=model, region=aim.region, disposition=options.disposition)
+    megapixels = frame.width[1] * frame.height[1] / 1e6
     spec = RecipeSpec(
         format=1,
         name=options.name or default_name(out),
-        deadline_ms=options.deadline_ms
-        or _DEADLINE_MS * math.ceil(frame.width[1] * frame.height[1] / 4e6),
+        deadline_ms=options.deadline_ms or _DEADLINE_MS * math.ceil(megapixels / 4),
         false_reject=options.false_reject,
         rules=Rules().knowing(options.disposition),
         views={options.view: View(frame=frame, locate=aim.locate, checks={options.check: check})},
