@@ -107,6 +107,17 @@ def test_saving_replaces_a_recipe_but_keeps_what_people_added(recipe):
     assert (recipe.folder / "notes" / "sign-off.txt").read_text() == "approved"
 
 
+def test_saving_drops_only_the_files_that_the_earlier_recipe_listed(recipe, tmp_path):
+    (recipe.folder / "models" / "mine.txt").write_text("precious")
+    views = {"top": toy.toy_view(surface={"kind": "anomaly", "model": "next"})}
+    toy.toy_recipe(recipe.folder, views=views, files=toy.toy_files("next"))
+    assert {path.name for path in (recipe.folder / "models").iterdir()} == {"mine.txt", "next"}
+
+    (tmp_path / "checksums.json").write_text('{"of": "another tool"}')
+    with pytest.raises(InputError, match=r"checksums\.json"):
+        toy.toy_recipe(tmp_path)
+
+
 def test_saving_refuses_a_folder_that_is_no_recipe(tmp_path):
     (tmp_path / "photo.png").write_bytes(b"precious")
     with pytest.raises(InputError, match="not a recipe"):

@@ -51,7 +51,7 @@ def load_recipe(path: str | os.PathLike[str]) -> Recipe:
     source = str(folder / SPEC_FILE)
     text = _read_spec(folder / SPEC_FILE)
     spec = validate(RecipeSpec, parse_yaml(text, source), source)
-    checksums = _read_checksums(folder / CHECKSUM_FILE)
+    checksums = read_checksums(folder / CHECKSUM_FILE)
     for name in checksums:
         _read_checked(folder, name, checksums)
     for key, name in files_in_use(spec):
@@ -100,7 +100,7 @@ def _read_spec(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
 
 
-def _read_checksums(path: Path) -> dict[str, str]:
+def read_checksums(path: Path) -> dict[str, str]:
     try:
         return validate(Checksums, json.loads(path.read_bytes()), str(path)).sha256
     except (FileNotFoundError, ValueError) as error:

@@ -16,22 +16,23 @@ from linewarden.recipe.load import (
     Recipe,
     digest,
     load_recipe,
+    read_checksums,
 )
 from linewarden.recipe.schema import RecipeSpec
 
-_OUR_ENTRIES = {SPEC_FILE, CHECKSUM_FILE, "calibration", "models", "pictures", "templates"}
 _HEADER = """\
 # A linewarden recipe. Edit this file to make a new version; the other files are checksummed.
 # Each check's threshold follows from false_reject, the share of good parts that may be rejected.
 """
 
 
-def require_free(folder: Path) -> None:
-    """Refuse to write over anything but an earlier recipe."""
-    if (folder / CHECKSUM_FILE).is_file() or not folder.exists():
-        return
-    if not folder.is_dir() or any(folder.iterdir()):
+def require_free(folder: Path) -> set[str]:
+    """Refuse to write over anything but an earlier recipe, and say which files are that one's."""
+    if (folder / CHECKSUM_FILE).is_file():
+        return set(read_checksums(folder / CHECKSUM_FILE))
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not a recipe: choose another --out")
+    return set()
 
 
 def default_name(folder: Path) -> str:
@@ -41,7 +42,7 @@ def default_name(folder: Path) -> str:
 
 def save_recipe(folder: Path, spec: RecipeSpec, files: Mapping[str, bytes]) -> Recipe:
     """Write a recipe. It replaces an earlier one there, but keeps files that people added."""
-    require_free(folder)
+    earlier = require_free(folder)
     target = folder.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     checksums = Checksums(format=1, sha256={name: digest(files[name]) for name in sorted(files)})
@@ -57,7 +58,7 @@ def save_recipe(folder: Path, spec: RecipeSpec, files: Mapping[str, bytes]) -> R
         load_recipe(new)
         try:
             if target.exists():
-                for entry in _added_by_people(target):
+                for entry in _files_other_than(earlier | contents.keys(), target):
                     (new / entry).parent.mkdir(parents=True, exist_ok=True)
                     os.link(target / entry, new / entry, follow_symlinks=False)
                 target.rename(old)
@@ -69,9 +70,9 @@ def save_recipe(folder: Path, spec: RecipeSpec, files: Mapping[str, bytes]) -> R
     return load_recipe(folder)
 
 
-def _added_by_people(folder: Path) -> list[Path]:
+def _files_other_than(names: set[str], folder: Path) -> list[Path]:
     entries = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
-    return [entry for entry in entries if entry.parts[0] not in _OUR_ENTRIES]
+    return [entry for entry in entries if entry.as_posix() not in names]
 
 
 def _write(path: Path, data: bytes) -> None:
