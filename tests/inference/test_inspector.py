@@ -83,6 +83,14 @@ def test_bad_input_is_not_decidable_with_its_cause(inspector, frames, cause):
     assert (verdict.outcome, verdict.cause) == (pb.OUTCOME_NOT_DECIDABLE, cause)
 
 
+def test_a_region_moved_off_the_frame_passes_nothing(tmp_path):
+    region = {"x": 100, "y": 0, "width": 64, "height": 48}
+    views = {"top": toy.toy_view(surface={"kind": "anomaly", "model": "toy", "region": region})}
+    files = toy.toy_files(region_size=(64, 48))
+    inspector = Inspector(toy.toy_recipe(tmp_path / "recipe", views=views, files=files))
+    assert inspector.inspect(toy.good_png()).cause == pb.CAUSE_WRONG_FRAME
+
+
 def test_a_misnamed_view_is_an_error(inspector):
     with pytest.raises(InputError, match="no view 'Top': its views are top"):
         inspector.inspect({"Top": toy.good_png()})

@@ -9,7 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from linewarden.contract.errors import Undecidable
 from linewarden.contract.geometry import Affine, Image, scaling, transform, translation
+from linewarden.contract.v1.verdict_pb2 import CAUSE_WRONG_FRAME
 from linewarden.preprocess.decode import as_rgb
 from linewarden.recipe.card import InputSpec
 from linewarden.recipe.schema import Region
@@ -45,6 +47,9 @@ def plan_crop(
     """`placement` maps the template to the frame, if the part was located."""
     if region is None:
         region, placement = Region(x=0, y=0, width=frame_shape[1], height=frame_shape[0]), None
+    if placement is None and not region.lies_within(frame_shape):
+        size = f"{frame_shape[1]}x{frame_shape[0]}"
+        raise Undecidable(CAUSE_WRONG_FRAME, f"a check's region reaches outside the {size} frame")
     width, height = (
         GRID * max(3, round(side * spec.scale / GRID)) for side in (region.width, region.height)
     )

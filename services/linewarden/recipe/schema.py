@@ -75,6 +75,9 @@ class Region(Strict):
     width: Side
     height: Side
 
+    def lies_within(self, shape: tuple[int, ...]) -> bool:
+        return 0 <= self.x <= shape[1] - self.width and 0 <= self.y <= shape[0] - self.height
+
 
 class Check(Strict):
     kind: Literal["anomaly"]

@@ -65,7 +65,5 @@ def _borrow(options: TrainOptions) -> Aim:
 
 def _require_inside(region: Region | None, photos: Sequence[Photo]) -> None:
     height, width = (min(photo.shape[axis] for photo in photos) for axis in (0, 1))
-    if region and not (
-        0 <= region.x <= width - region.width and 0 <= region.y <= height - region.height
-    ):
+    if region and not region.lies_within((height, width)):
         raise InputError(f"--region reaches outside the photos, which are {width}x{height}")
