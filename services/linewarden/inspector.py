@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -59,6 +59,10 @@ class Inspector:
         if len(views) < len(named):
             raise InputError("a view was given twice")
         results = [self.examine(name, as_frame(frame)).result for name, frame in views.items()]
+        return self.conclude(results, part_id, start)
+
+    def conclude(self, results: Iterable[ViewResult], part_id: str, start: float) -> Verdict:
+        """The verdict on a part whose inspection began at `start`, by `time.perf_counter`."""
         verdict = decide(self.recipe, results)
         verdict.part_id, verdict.elapsed_ms = part_id, _ms_since(start)
         return verdict

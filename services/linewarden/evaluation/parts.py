@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from linewarden.aggregator.rules import decide, undecided_view
+from linewarden.aggregator.rules import undecided_view
 from linewarden.contract.errors import Undecidable
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1.frame_pb2 import Frame
@@ -59,10 +59,8 @@ def judge(inspector: Inspector, part: Part) -> tuple[Verdict, dict[str, Examinat
             examinations[view] = inspector.examine(view, part.frame(view))
         except Undecidable as error:
             examinations[view] = Examination(undecided_view(view, error.cause, str(error)))
-    verdict = decide(inspector.recipe, (each.result for each in examinations.values()))
-    verdict.part_id = part.id
-    verdict.elapsed_ms = round((time.perf_counter() - start) * 1000, 3)
-    return verdict, examinations
+    results = (each.result for each in examinations.values())
+    return inspector.conclude(results, part.id, start), examinations
 
 
 def as_text(name: Path | str) -> str:

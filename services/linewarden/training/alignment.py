@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linewarden.contract.errors import InputError
-from linewarden.contract.geometry import Affine, Image, transform, translation
+from linewarden.contract.geometry import Image, transform
 from linewarden.preprocess.decode import as_rgb
 from linewarden.preprocess.locate import DEFAULT_MIN_SCORE, Match, Matcher
 from linewarden.preprocess.locate.pyramid import to_grey
@@ -100,13 +100,10 @@ def alignment_from_template(template: Image, photos: Sequence[Image]) -> Alignme
     )
 
 
-def draw_left_out(photo: Image, region_to_frame: Affine, width: int, height: int) -> Image:
+def draw_left_out(photo: Image, corners: NDArray[np.float64]) -> Image:
     """The photo in RGB, with the region outlined and all that it leaves out dimmed and hatched."""
     picture = as_rgb(photo)
-    corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float64)
-    outline = np.rint(transform(region_to_frame @ translation(-0.5, -0.5), corners)).astype(
-        np.int32
-    )
+    outline = np.rint(corners).astype(np.int32)
     rows, columns = photo.shape[:2]
     pen = max(1, max(rows, columns) // 400)
     shaded = picture // 2

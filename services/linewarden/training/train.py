@@ -90,9 +90,8 @@ def train(
     files = aim.files | calibrated.files
     picture = f"pictures/{model}.png" if aim.region else None
     if picture:
-        crop = split.fit[0].crop()
-        drawn = draw_left_out(split.fit[0].load(), crop.to_frame, crop.width, crop.height)
-        files[picture] = encode_png(drawn)
+        shown = split.fit[0]
+        files[picture] = encode_png(draw_left_out(shown.load(), shown.crop().corners()))
     check = Check(kind="anomaly", model=model, region=aim.region, disposition=options.disposition)
     megapixels = frame.width[1] * frame.height[1] / 1e6
     spec = RecipeSpec(
