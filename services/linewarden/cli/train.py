@@ -104,7 +104,7 @@ def report_training(training: "Training") -> None:
 def train_with_progress(
     photos: Sequence[Path], out: Path, options: "TrainOptions", started: float | None = None
 ) -> "Training":
-    if not all(map(find_spec, ("torch", "timm", "nncf", "onnx"))):
+    if not all(map(find_spec, ("torch", "timm", "nncf", "onnxruntime"))):
         raise InputError('training needs the extra "train": in the source, pip install ".[train]"')
     with _stages() as progress:
         progress("Starting", 0)
