@@ -53,7 +53,7 @@ bench: .venv/dev.done ## Accuracy and speed on the data sets in LINEWARDEN_DATA
 	touch $@
 
 .venv/dev.done: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable ".[train,dev]"
+	$(BIN)/python -m pip install --editable ".[train,plant,dev]"
 	touch $@ .venv/train.done
 
 $(BIN)/python:

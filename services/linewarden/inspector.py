@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -15,6 +15,7 @@ from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, Verdict, ViewResult
 from linewarden.inference.anomaly import HeatMap, find_anomalies, score_crop
 from linewarden.inference.parity import load_proven
+from linewarden.inference.runtime import Model
 from linewarden.preprocess.crop import plan_crop
 from linewarden.preprocess.decode import decode
 from linewarden.preprocess.frame import measure_contrast, require_learnt
@@ -39,9 +40,14 @@ class Inspector:
     >>> verdict = Inspector("recipes/bottle").inspect("photo.jpg", part_id="A7")
     """
 
-    def __init__(self, recipe: Recipe | str | os.PathLike[str]) -> None:
+    def __init__(
+        self,
+        recipe: Recipe | str | os.PathLike[str],
+        load_model: Callable[[Recipe, str], Model] = load_proven,
+    ) -> None:
+        """`load_model` gives a proven model by its name. By default it runs in this process."""
         self.recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-        self._models = {name: load_proven(self.recipe, name) for name in self.recipe.cards}
+        self._models = {name: load_model(self.recipe, name) for name in self.recipe.cards}
         self._locators = {
             name: Locator(view.locate, self.recipe.read)
             for name, view in self.recipe.spec.views.items()

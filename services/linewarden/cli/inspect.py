@@ -89,7 +89,7 @@ def warn_of_strays(parts: Iterable["Part"]) -> None:
 
 
 def _judge_here(recipe: "Recipe", parts: list["Part"], overlays: Path | None) -> Iterable[Verdict]:
-    from linewarden.evaluation.overlay import draw_overlay
+    from linewarden.archive.overlay import draw_overlay
     from linewarden.evaluation.parts import judge
     from linewarden.inspector import Inspector
     from linewarden.preprocess.decode import encode_png

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from linewarden.archive.overlay import relative_heat
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.verdict_pb2 import (
     OUTCOME_NOT_DECIDABLE,
@@ -18,7 +19,6 @@ from linewarden.contract.v1.verdict_pb2 import (
     ViewResult,
 )
 from linewarden.datasets import Labelled
-from linewarden.evaluation.overlay import relative_heat
 from linewarden.evaluation.parts import Part, as_text, group_parts, judge
 from linewarden.evaluation.statistics import PixelCounts
 from linewarden.inspector import Inspector

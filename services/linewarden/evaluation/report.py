@@ -13,17 +13,17 @@ import jinja2
 import numpy as np
 import simplejpeg
 
-from linewarden.contract.geometry import Image
-from linewarden.contract.verdicts import outcome_name
-from linewarden.evaluation.histogram import histogram
-from linewarden.evaluation.measure import Case, Sample, true_mask, view_score
-from linewarden.evaluation.overlay import (
+from linewarden.archive.overlay import (
     BOX_COLOUR,
     HEAT_COLOURS,
     MASK_COLOUR,
     draw_overlay,
     relative_heat,
 )
+from linewarden.contract.geometry import Image
+from linewarden.contract.verdicts import outcome_name
+from linewarden.evaluation.histogram import histogram
+from linewarden.evaluation.measure import Case, Sample, true_mask, view_score
 from linewarden.evaluation.parts import judge
 from linewarden.evaluation.summary import Summary, class_table, headlines
 from linewarden.inspector import Examination, Inspector

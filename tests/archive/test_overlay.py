@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from linewarden.archive.overlay import BOX_COLOUR, MASK_COLOUR, draw_overlay
 from linewarden.contract.frames import as_frame
-from linewarden.evaluation.overlay import BOX_COLOUR, MASK_COLOUR, draw_overlay
 from linewarden.inspector import Inspector
 from support.toy import SPOT, bad_image, good_image, toy_recipe
 
