@@ -1,5 +1,6 @@
 """Finding images, and reading what their folders say about them."""
 
+from linewarden.datasets.examples import DataSet, Example, Kind, Problem
 from linewarden.datasets.files import find_images
 from linewarden.datasets.layout import (
     Labelled,
@@ -10,7 +11,11 @@ from linewarden.datasets.layout import (
 )
 
 __all__ = [
+    "DataSet",
+    "Example",
+    "Kind",
     "Labelled",
+    "Problem",
     "TrainingPhotos",
     "evaluation_split",
     "find_images",
