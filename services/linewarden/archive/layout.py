@@ -17,10 +17,10 @@ from google.protobuf.json_format import Parse, ParseError
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.contract.v1.verdict_pb2 import FrameDigest, Verdict
+from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, FrameDigest, Verdict
 from linewarden.contract.verdicts import to_json
 
-REJECTS = "rejects/v1"
+REJECTS, SAMPLES = "rejects/v1", "samples/v1"
 VERDICT_FILE = "verdict.json"
 
 _SIGNATURES = {
@@ -48,12 +48,18 @@ def name_hash(verdict: Verdict) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:32]
 
 
+def is_sampled(verdict: Verdict, rate: float) -> bool:
+    """Whether an OK part is among the share that is archived. Only its name decides."""
+    return int(name_hash(verdict)[:8], 16) < rate * 16**8
+
+
 def assign_location(verdict: Verdict, frames: Mapping[str, Frame]) -> None:
-    """Note in a reject's verdict where these frames will lie, and which others will not."""
+    """Note in a verdict where these frames will lie, and which others will not."""
     time = verdict.decide_time.ToDatetime()
     part = f"{time:%H%M%S.%f}-{_slug(verdict.part_id)}-{verdict.attempt}-{name_hash(verdict)}"
     line = quote(verdict.line, safe="")
-    verdict.archive_location = f"{REJECTS}/line={line}/date={time:%Y-%m-%d}/{part}"
+    root = SAMPLES if verdict.outcome == OUTCOME_OK else REJECTS
+    verdict.archive_location = f"{root}/line={line}/date={time:%Y-%m-%d}/{part}"
     verdict.ClearField("frames_not_kept")
     for index, view in enumerate(verdict.views):
         if view.name in frames:

@@ -1,6 +1,8 @@
 """Where the archive's objects live."""
 
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -14,11 +16,26 @@ class ObjectStore(Protocol):
     def put(self, key: str, data: bytes) -> None:
         """Write or replace an object. It appears whole or not at all, and is durable on return."""
 
-    def get(self, key: str) -> bytes:
-        """An object's bytes, or `FileNotFoundError`."""
+    def create(self, key: str, data: bytes) -> None:
+        """The same, but an object that is already there stays as it is."""
+
+    def get(self, key: str, start: int = 0, length: int | None = None) -> bytes:
+        """An object's bytes, or a range within them, or `FileNotFoundError`."""
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Every key that starts with this one and a "/", in order, with its object's length."""
 
     def keys(self, folder: str) -> list[str]:
-        """Every key that starts with this one and a "/", in order."""
+        """Those keys alone."""
+
+    def folders(self, folder: str) -> list[str]:
+        """The folders directly in this one, as whole keys, in order."""
+
+    def delete(self, key: str) -> None:
+        """Remove an object, if it is there."""
+
+    def trim(self, folder: str) -> bool:
+        """Remove some of a folder's objects, and say whether more may be left."""
 
 
 class FolderStore:
@@ -36,23 +53,45 @@ class FolderStore:
         partial.replace(path)
         flush(path.parent)
 
-    def get(self, key: str) -> bytes:
-        return self._path(key).read_bytes()
+    def create(self, key: str, data: bytes) -> None:
+        if self._path(key).exists():
+            flush(self._path(key).parent)  # its writer may have died just short of this
+        else:
+            self.put(key, data)
+
+    def get(self, key: str, start: int = 0, length: int | None = None) -> bytes:
+        with self._path(key).open("rb") as file:
+            file.seek(start)
+            return file.read(length)
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        return {key: self._path(key).stat().st_size for key in self.keys(folder)}
+
+    def keys(self, folder: str) -> list[str]:
+        files = (path for path in self._path(folder).rglob("[!.]*") if path.is_file())
+        return sorted(path.relative_to(self.root).as_posix() for path in files)
+
+    def folders(self, folder: str) -> list[str]:
+        return sorted(f"{folder}/{path.name}" for path in self._path(folder).glob("[!.]*/"))
 
     def delete(self, key: str) -> None:
         path = self._path(key)
         _partial(path).unlink(missing_ok=True)
         path.unlink(missing_ok=True)
 
-    def keys(self, folder: str) -> list[str]:
-        files = (path for path in self._path(folder).rglob("[!.]*") if path.is_file())
-        return sorted(path.relative_to(self.root).as_posix() for path in files)
+    def trim(self, folder: str) -> bool:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._path(folder))
+        return False
 
     def _path(self, key: str) -> Path:
-        names = key.split("/")
-        if any(not name or name.startswith(".") for name in names):
-            raise ValueError(f"{key!r} is not a key: a name in it is empty or starts with a dot")
-        return self.root.joinpath(*names)
+        return self.root / checked(key)
+
+
+def checked(key: str) -> str:
+    if any(not name or name.startswith(".") for name in key.split("/")):
+        raise ValueError(f"{key!r} is not a key: a name in it is empty or starts with a dot")
+    return key
 
 
 def make_folder(path: Path) -> None:
