@@ -1,22 +1,7 @@
-"""grpcurl from conda-forge, fetched once into .tools/."""
+"""grpcurl from conda-forge."""
 
-import asyncio
-from pathlib import Path
-
-from rattler import VirtualPackage, install, solve
-
-VERSION = "1.9.3"
-PREFIX = Path(__file__).parents[2] / ".tools" / f"grpcurl-{VERSION}"
+from linewarden.plant.servers.fetch import fetch_package
 
 
 def fetch_grpcurl():
-    program = PREFIX / "bin" / "grpcurl"
-    if not program.exists():
-        asyncio.run(_install())
-    return program
-
-
-async def _install():
-    specs = [f"grpcurl =={VERSION}"]
-    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
-    await install(records, PREFIX, show_progress=False)
+    return fetch_package("grpcurl", "1.9.3") / "grpcurl"

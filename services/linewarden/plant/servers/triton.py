@@ -1,0 +1,58 @@
+"""Triton on the CPU, with OpenVINO standing in for the onnxruntime backend that its wheel lacks."""
+
+import shutil
+from pathlib import Path
+
+from linewarden.inference.triton_client import Client
+from linewarden.plant.servers.fetch import fetch_triton, triton_home
+from linewarden.plant.servers.server import HOST, Server, private_folder
+
+
+def triton_server(folder: Path, port: int, repository: Path | None = None) -> Server:
+    """It starts with no model loaded. Clients send their own, or name one in `repository`."""
+    folder, prefix = private_folder(folder), fetch_triton()
+    home = triton_home(prefix)
+    backends = private_folder(folder / "backends")
+    (backends / "python").unlink(missing_ok=True)
+    (backends / "python").symlink_to(home / "backends" / "python")
+    stand_in = private_folder(backends / "onnxruntime") / "model.py"
+    shutil.copyfile(Path(__file__).with_name("triton_backend.py"), stand_in)
+    regions = f"linewarden-triton-{port}-"
+    argv = (
+        str(home / "bin" / "tritonserver"),
+        f"--model-repository={(repository or private_folder(folder / 'models')).absolute()}",
+        "--model-control-mode=explicit",
+        "--disable-auto-complete-config",
+        f"--backend-directory={backends}",
+        f"--backend-config=python,shm-region-prefix-name={regions}",
+        f"--grpc-address={HOST}",
+        f"--grpc-port={port}",
+        "--allow-http=false",
+        "--allow-metrics=false",
+        "--exit-timeout-secs=5",
+    )
+    environment = {
+        "PATH": f"{prefix / 'bin'}:/usr/bin:/bin",  # the backend finds its Python by this alone
+        "LD_LIBRARY_PATH": str(prefix / "lib"),
+        "HOME": str(folder),
+        "TMPDIR": str(private_folder(folder / "tmp")),
+        "OPENBLAS_NUM_THREADS": "1",
+        "OPENVINO_TELEMETRY_OPTOUT": "1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+    def sweep() -> None:
+        for region in Path("/dev/shm").glob(f"{regions}*"):
+            region.unlink(missing_ok=True)
+
+    address = f"{HOST}:{port}"
+    return Server("triton", argv, environment, folder, address, lambda: _answers(address), sweep)
+
+
+def _answers(address: str) -> bool:
+    try:
+        with Client(address) as client:
+            client.versions()
+    except OSError:
+        return False
+    return True
