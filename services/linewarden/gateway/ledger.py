@@ -1,11 +1,13 @@
 """What the gateway needs of a ledger."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol, Self
 
 from linewarden.archive.archiver import Outbox
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.contract.v1.verdict_pb2 import Verdict
+from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
 
 
 class Name(NamedTuple):
@@ -21,7 +23,21 @@ class Name(NamedTuple):
 
 
 class UnknownCursor(Exception):
-    """A cursor that this ledger never gave out."""
+    """A cursor that this ledger never gave out, or after which retention has left a gap."""
+
+
+class NoRoom(Exception):
+    """So much waits for the archive that this verdict was not recorded."""
+
+
+def is_for_archive(verdict: Verdict) -> bool:
+    """Rejects are, and an OK that was given a place as a sample."""
+    return verdict.outcome != OUTCOME_OK or bool(verdict.archive_location)
+
+
+def part_hash(line: str, part_id: str) -> str:
+    """A short key for all the attempts of a part."""
+    return hashlib.sha256(json.dumps([line, part_id]).encode()).hexdigest()[:32]
 
 
 class Ledger(Outbox, Protocol):
@@ -33,6 +49,7 @@ class Ledger(Outbox, Protocol):
         The first stands, except that a provisional verdict overrules one that is not. A reject
         enters the outbox with its frames, in place of an overruled one with its archive location.
         All of this is durable on return. A call that fails or is cancelled may still take effect.
+        May raise `NoRoom`, but never for a NOT_DECIDABLE verdict without frames.
         """
 
     async def get(self, line: str, part_id: str, attempt: int | None) -> Verdict | None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
+from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.contract.verdicts import outcome_name
-from linewarden.gateway.ledger import Name, UnknownCursor
+from linewarden.gateway.ledger import Name, UnknownCursor, is_for_archive
 from linewarden.gateway.sqlite import Connection, GroupCommit
 
 FORMAT = 1
@@ -148,7 +148,7 @@ def _record(verdict: Verdict, frames: Mapping[str, Frame], db: sqlite3.Connectio
         "VALUES (?, ?, ?, ?, ?, ?)",
         (*name, outcome, time, verdict.SerializeToString()),
     ).lastrowid
-    if verdict.outcome != OUTCOME_OK:
+    if is_for_archive(verdict):
         db.execute("INSERT INTO outbox VALUES (?)", (position,))
         blobs = ((position, view, frame.SerializeToString()) for view, frame in frames.items())
         db.executemany("INSERT INTO frames VALUES (?, ?, ?)", blobs)

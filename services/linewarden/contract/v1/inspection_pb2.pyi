@@ -59,7 +59,7 @@ class InspectRequest(_message.Message):
     attempt: _builtins.int
     """Which time this part comes. Leave it 0 the first time, and keep it the same on a retry."""
     recipe: _builtins.str
-    """The recipe's name. May be empty if only one is served."""
+    """The recipe's name. May be empty if only one is served, or one was activated for this line."""
     @_builtins.property
     def views(self) -> _containers.RepeatedCompositeFieldContainer[_frame_pb2.View]:
         """The part's views, in any order."""
@@ -149,7 +149,7 @@ class InspectViewsRequest(_message.Message):
     attempt: _builtins.int
     """Which time this part comes. The same for all its views."""
     recipe: _builtins.str
-    """The recipe's name, the same for all the part's views. May be empty if only one is served."""
+    """The recipe's name, the same for all the part's views. May be empty, as in InspectRequest."""
     @_builtins.property
     def view(self) -> _frame_pb2.View:
         """The view. Required."""
@@ -362,16 +362,21 @@ Global___WatchVerdictsResponse: _TypeAlias = WatchVerdictsResponse  # noqa: Y015
 
 @_typing.final
 class ListRecipesRequest(_message.Message):
-    """Asks for every recipe."""
+    """Asks for every recipe that a line may use."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    LINE_FIELD_NUMBER: _builtins.int
+    line: _builtins.str
+    """In a plant, a line may have versions of its own. Empty means the line "default"."""
     def __init__(
         self,
+        *,
+        line: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["line", b"line"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,6 +41,9 @@ class InspectionServiceStub:
     request gets the same verdict, with the tags of the first. An OK is repeated only to a caller
     that sends every view again, byte for byte, under the same recipe. GetVerdict needs no frames.
 
+    Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
+    ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
@@ -50,7 +53,7 @@ class InspectionServiceStub:
     NOT_FOUND           No such recipe, or no such verdict.
     ALREADY_EXISTS      The name is taken by other pixels or another recipe, or it has an OK and
     not every view was sent again. Raise the attempt.
-    OUT_OF_RANGE        The cursor is not from this ledger.
+    OUT_OF_RANGE        The cursor is not from this ledger, or is past a plant's retention.
     RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once. In a flood,
     gRPC itself may say CANCELLED instead.
     UNKNOWN             The request cannot be parsed, as when a string is not UTF-8.
@@ -110,6 +113,9 @@ class InspectionServiceServicer:
     request gets the same verdict, with the tags of the first. An OK is repeated only to a caller
     that sends every view again, byte for byte, under the same recipe. GetVerdict needs no frames.
 
+    Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
+    ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
@@ -119,7 +125,7 @@ class InspectionServiceServicer:
     NOT_FOUND           No such recipe, or no such verdict.
     ALREADY_EXISTS      The name is taken by other pixels or another recipe, or it has an OK and
     not every view was sent again. Raise the attempt.
-    OUT_OF_RANGE        The cursor is not from this ledger.
+    OUT_OF_RANGE        The cursor is not from this ledger, or is past a plant's retention.
     RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once. In a flood,
     gRPC itself may say CANCELLED instead.
     UNKNOWN             The request cannot be parsed, as when a string is not UTF-8.
@@ -165,8 +171,8 @@ class InspectionServiceServicer:
         from the last cursor that you handled leaves no gap and no repeat, across restarts too. Read
         as slowly as you like. Response headers are sent once the starting point is fixed.
 
-        A name comes twice in one case only: a retry was answered provisionally because the ledger
-        could not even be read. The provisional reject comes second, and stands.
+        A name comes twice in one case only: it was answered provisionally, by a gateway that could
+        not see the verdict already on record. The provisional reject comes second, and stands.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -231,6 +237,9 @@ class InspectionService:
     request gets the same verdict, with the tags of the first. An OK is repeated only to a caller
     that sends every view again, byte for byte, under the same recipe. GetVerdict needs no frames.
 
+    Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
+    ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
@@ -240,7 +249,7 @@ class InspectionService:
     NOT_FOUND           No such recipe, or no such verdict.
     ALREADY_EXISTS      The name is taken by other pixels or another recipe, or it has an OK and
     not every view was sent again. Raise the attempt.
-    OUT_OF_RANGE        The cursor is not from this ledger.
+    OUT_OF_RANGE        The cursor is not from this ledger, or is past a plant's retention.
     RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once. In a flood,
     gRPC itself may say CANCELLED instead.
     UNKNOWN             The request cannot be parsed, as when a string is not UTF-8.

@@ -42,6 +42,9 @@ class InspectionServiceStub:
     request gets the same verdict, with the tags of the first. An OK is repeated only to a caller
     that sends every view again, byte for byte, under the same recipe. GetVerdict needs no frames.
 
+    Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
+    ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
@@ -51,7 +54,7 @@ class InspectionServiceStub:
       NOT_FOUND           No such recipe, or no such verdict.
       ALREADY_EXISTS      The name is taken by other pixels or another recipe, or it has an OK and
                           not every view was sent again. Raise the attempt.
-      OUT_OF_RANGE        The cursor is not from this ledger.
+      OUT_OF_RANGE        The cursor is not from this ledger, or is past a plant's retention.
       RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once. In a flood,
                           gRPC itself may say CANCELLED instead.
       UNKNOWN             The request cannot be parsed, as when a string is not UTF-8.
@@ -87,8 +90,8 @@ class InspectionServiceStub:
     from the last cursor that you handled leaves no gap and no repeat, across restarts too. Read
     as slowly as you like. Response headers are sent once the starting point is fixed.
 
-    A name comes twice in one case only: a retry was answered provisionally because the ledger
-    could not even be read. The provisional reject comes second, and stands.
+    A name comes twice in one case only: it was answered provisionally, by a gateway that could
+    not see the verdict already on record. The provisional reject comes second, and stands.
     """
     ListRecipes: _grpc.UnaryUnaryMultiCallable[_inspection_pb2.ListRecipesRequest, _inspection_pb2.ListRecipesResponse]
     """Returns the recipes being served, and the frames that each expects."""
@@ -110,6 +113,9 @@ class InspectionServiceAsyncStub(InspectionServiceStub):
     request gets the same verdict, with the tags of the first. An OK is repeated only to a caller
     that sends every view again, byte for byte, under the same recipe. GetVerdict needs no frames.
 
+    Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
+    ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
@@ -119,7 +125,7 @@ class InspectionServiceAsyncStub(InspectionServiceStub):
       NOT_FOUND           No such recipe, or no such verdict.
       ALREADY_EXISTS      The name is taken by other pixels or another recipe, or it has an OK and
                           not every view was sent again. Raise the attempt.
-      OUT_OF_RANGE        The cursor is not from this ledger.
+      OUT_OF_RANGE        The cursor is not from this ledger, or is past a plant's retention.
       RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once. In a flood,
                           gRPC itself may say CANCELLED instead.
       UNKNOWN             The request cannot be parsed, as when a string is not UTF-8.
@@ -152,8 +158,8 @@ class InspectionServiceAsyncStub(InspectionServiceStub):
     from the last cursor that you handled leaves no gap and no repeat, across restarts too. Read
     as slowly as you like. Response headers are sent once the starting point is fixed.
 
-    A name comes twice in one case only: a retry was answered provisionally because the ledger
-    could not even be read. The provisional reject comes second, and stands.
+    A name comes twice in one case only: it was answered provisionally, by a gateway that could
+    not see the verdict already on record. The provisional reject comes second, and stands.
     """
     ListRecipes: _aio.UnaryUnaryMultiCallable[_inspection_pb2.ListRecipesRequest, _inspection_pb2.ListRecipesResponse]  # type: ignore[assignment]
     """Returns the recipes being served, and the frames that each expects."""
@@ -174,6 +180,9 @@ class InspectionServiceServicer(metaclass=_abc_1.ABCMeta):
     request gets the same verdict, with the tags of the first. An OK is repeated only to a caller
     that sends every view again, byte for byte, under the same recipe. GetVerdict needs no frames.
 
+    Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
+    ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
@@ -183,7 +192,7 @@ class InspectionServiceServicer(metaclass=_abc_1.ABCMeta):
       NOT_FOUND           No such recipe, or no such verdict.
       ALREADY_EXISTS      The name is taken by other pixels or another recipe, or it has an OK and
                           not every view was sent again. Raise the attempt.
-      OUT_OF_RANGE        The cursor is not from this ledger.
+      OUT_OF_RANGE        The cursor is not from this ledger, or is past a plant's retention.
       RESOURCE_EXHAUSTED  A message past 512 MiB, or more than 4,096 calls at once. In a flood,
                           gRPC itself may say CANCELLED instead.
       UNKNOWN             The request cannot be parsed, as when a string is not UTF-8.
@@ -238,8 +247,8 @@ class InspectionServiceServicer(metaclass=_abc_1.ABCMeta):
         from the last cursor that you handled leaves no gap and no repeat, across restarts too. Read
         as slowly as you like. Response headers are sent once the starting point is fixed.
 
-        A name comes twice in one case only: a retry was answered provisionally because the ledger
-        could not even be read. The provisional reject comes second, and stands.
+        A name comes twice in one case only: it was answered provisionally, by a gateway that could
+        not see the verdict already on record. The provisional reject comes second, and stands.
         """
 
     @_abc_1.abstractmethod

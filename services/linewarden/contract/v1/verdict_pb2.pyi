@@ -81,6 +81,12 @@ class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType
     """While the part's views were arriving, other pixels or another recipe came under its name."""
     CAUSE_SEVERAL_PARTS: _Cause.ValueType  # 12
     """A frame shows more than one whole part, so nobody can say which is meant."""
+    CAUSE_NO_WORKER: _Cause.ValueType  # 13
+    """The plant's queue is out of reach, or no worker is taking from it."""
+    CAUSE_ARCHIVE_FULL: _Cause.ValueType  # 14
+    """Storage is down or too slow, and the backlog of rejects has filled the room set aside for it.
+    No part passes until that drains.
+    """
 
 class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
     """Why a part is a reject. More causes may be added: each is a reject."""
@@ -111,6 +117,12 @@ CAUSE_CONFLICTING_VIEWS: Cause.ValueType  # 11
 """While the part's views were arriving, other pixels or another recipe came under its name."""
 CAUSE_SEVERAL_PARTS: Cause.ValueType  # 12
 """A frame shows more than one whole part, so nobody can say which is meant."""
+CAUSE_NO_WORKER: Cause.ValueType  # 13
+"""The plant's queue is out of reach, or no worker is taking from it."""
+CAUSE_ARCHIVE_FULL: Cause.ValueType  # 14
+"""Storage is down or too slow, and the backlog of rejects has filled the room set aside for it.
+No part passes until that drains.
+"""
 Global___Cause: _TypeAlias = Cause  # noqa: Y015
 
 @_typing.final
@@ -182,8 +194,9 @@ class Verdict(_message.Message):
     It is always NOT_DECIDABLE, and as final as any: merged into the ledger, it keeps this mark.
     """
     archive_location: _builtins.str
-    """The key prefix under which the archive holds this reject's verdict.json and frames, a moment
-    after the verdict is sent or once storage is back. Empty when the part is OK.
+    """The key prefix under which the archive holds this part's verdict.json and frames, a moment
+    after the verdict is sent or once storage is back. Empty for an OK that a plant did not keep
+    as a sample, and for a part that a plant turned away without its frames.
     """
     @_builtins.property
     def views(self) -> _containers.RepeatedCompositeFieldContainer[Global___ViewResult]:
