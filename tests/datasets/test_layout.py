@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from linewarden.contract.errors import InputError
-from linewarden.datasets.layout import evaluation_split, labelled_photos, training_photos
+from linewarden.datasets import open_data_set, open_for_evaluation
 
 MVTEC = """train/good/0.png train/good/1.png train/crack/0.png test/good/0.png test/crack/0.png
     test/hole/0.png ground_truth/crack/0_mask.png ground_truth/hole/0.png"""
@@ -21,6 +21,14 @@ def make(tmp_path, monkeypatch):
         return Path("set")
 
     return lay_out
+
+
+def training_photos(data, name=None):
+    return open_data_set(data, "good", good=name)
+
+
+def labelled_photos(data):
+    return open_for_evaluation(data).photos
 
 
 def good(data, name=None):
@@ -156,9 +164,9 @@ def test_masks_are_never_photos(make):
 
 def test_evaluation_prefers_test_to_val_and_never_falls_back_on_train(make):
     with pytest.raises(InputError, match="no test or val split"):
-        evaluation_split(make("train/good/1.png"))
-    assert evaluation_split(make("Valid/good/1.png")).name == "Valid"
-    assert evaluation_split(make("test/good/1.png")).name == "test"
+        open_for_evaluation(make("train/good/1.png"))
+    assert open_for_evaluation(make("Valid/good/1.png")).source == "set/Valid"
+    assert open_for_evaluation(make("test/good/1.png")).source == "set/test"
 
 
 def test_evaluation_refuses_a_photo_with_no_class(make):
@@ -174,7 +182,9 @@ def test_evaluation_refuses_a_photo_with_no_class(make):
         ("images/train/1.png", "labels/train/1.txt", "0 0.5 0.5 0.1 0.2\r\n"),
     ],
 )
-def test_box_labels_are_refused_but_a_cameras_notes_are_not(make, photo, labels, text):
+def test_photos_with_box_labels_are_not_good_but_those_with_a_cameras_notes_are(
+    make, photo, labels, text
+):
     data = make(f"{photo} {labels}")
     (data / labels).write_text("exposure 1200 gain 3")
     assert good((data / photo).parent) == [photo]

@@ -32,15 +32,15 @@ def evaluate(
     ] = None,
 ) -> None:
     """Measure a recipe's escapes, false rejects and AUROC on labelled photos."""
-    from linewarden.datasets import evaluation_split, labelled_photos
+    from linewarden.datasets import open_for_evaluation
     from linewarden.evaluation.measure import group_samples, measure
     from linewarden.evaluation.report import render_report
     from linewarden.evaluation.summary import summarise
     from linewarden.inspector import Inspector
 
-    photos = labelled_photos(data, good)
+    truth = open_for_evaluation(data, good)
     inspector = Inspector(recipe)
-    samples = group_samples(photos, list(inspector.recipe.spec.views))
+    samples = group_samples(truth.photos, list(inspector.recipe.spec.views))
     warn_of_strays(sample.part for sample in samples)
     if report:
         report.parent.mkdir(parents=True, exist_ok=True)
@@ -48,7 +48,7 @@ def evaluate(
         task = bar.add_task(f"Judging {len(samples)} parts", total=len(samples))
         measurement = measure(inspector, samples, lambda: bar.advance(task))
 
-    summary = summarise(inspector.recipe, evaluation_split(data), measurement)
+    summary = summarise(inspector.recipe, Path(truth.source), measurement)
     if json:
         typer.echo(dumps(asdict(summary), allow_nan=False))
     else:

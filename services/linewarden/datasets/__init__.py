@@ -1,24 +1,45 @@
-"""Finding images, and reading what their folders say about them."""
+"""Finding photos, and reading what their folders and label files say about them."""
 
-from linewarden.datasets.examples import DataSet, Example, Kind, Problem
-from linewarden.datasets.files import find_images
-from linewarden.datasets.layout import (
+from pathlib import Path
+
+from linewarden.datasets.describe import describe_data_set, list_problems
+from linewarden.datasets.examples import (
+    DataSet,
+    EvaluationSet,
+    Example,
+    Kind,
     Labelled,
+    Problem,
     TrainingPhotos,
-    evaluation_split,
-    labelled_photos,
-    training_photos,
 )
+from linewarden.datasets.files import find_images
+from linewarden.datasets.holdout import hold_out
+from linewarden.datasets.masks import read_mask
+from linewarden.datasets.opening import open_data_set, open_for_evaluation
 
 __all__ = [
     "DataSet",
+    "EvaluationSet",
     "Example",
     "Kind",
     "Labelled",
     "Problem",
     "TrainingPhotos",
-    "evaluation_split",
+    "describe_data_set",
     "find_images",
-    "labelled_photos",
-    "training_photos",
+    "hold_out",
+    "list_problems",
+    "open_data_set",
+    "open_for_evaluation",
+    "read_mask",
 ]
+
+
+def training_photos(data: Path, good: str | None = None) -> TrainingPhotos:
+    photos = open_data_set(data, "good", good=good)
+    assert isinstance(photos, TrainingPhotos)
+    return photos
+
+
+def labelled_photos(data: Path, good: str | None = None) -> list[Labelled]:
+    return open_for_evaluation(data, good).photos

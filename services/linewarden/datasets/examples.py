@@ -22,7 +22,7 @@ class Example:
     labels: NDArray[np.int64]
     # (n, 4) left, top, right, bottom. They are edges: the whole frame is 0, 0, width, height
     boxes: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 4), np.float32))
-    good: bool = False  # it is of the good class, or its label holds no box
+    good: bool = False  # it is of the good class, or has no box of any other
     group: int = 0  # the same number for near-identical photos, which no split may part
 
     @property
@@ -50,3 +50,34 @@ class DataSet:
     good: str | None = None  # the class of good parts, if one of the classes is
     problems: tuple[Problem, ...] = ()
     layout: str = ""  # for people: "Pascal VOC", "class folders"
+
+
+@dataclass(frozen=True)
+class TrainingPhotos:
+    """Good photos alone. None has been opened yet."""
+
+    good: list[Path]
+    unused: dict[str, int]  # how many photos of each other class were left out
+    kind: Literal["good"] = "good"
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A photo, and the truth about it."""
+
+    path: Path
+    label: str  # the name of its class folder, or the class that most of its boxed area has
+    good: bool
+    mask: Path | None = None
+    # As an example's, but with the classes by name. None if nobody drew boxes.
+    boxes: NDArray[np.float32] | None = field(default=None, compare=False)
+    box_labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class EvaluationSet:
+    """The photos to measure a recipe on."""
+
+    source: str  # the folder, and which split of it if that has no folder of its own
+    photos: list[Labelled]
+    problems: tuple[Problem, ...]

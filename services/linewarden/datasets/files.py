@@ -1,5 +1,6 @@
 """The images under a path, without the clutter that gathers among them."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -26,6 +27,11 @@ def find_images(path: Path, skip: Callable[[Path], bool] = lambda folder: False)
     """
     if path.is_file():
         return [path]
+    return [file for file in find_files(path, skip) if is_image(file)]
+
+
+def find_files(path: Path, skip: Callable[[Path], bool]) -> list[Path]:
+    """Every file under this folder, in natural order. None is opened."""
     if not path.is_dir():
         problem = "is not a file or a folder" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}")
@@ -36,7 +42,7 @@ def find_images(path: Path, skip: Callable[[Path], bool] = lambda folder: False)
         seen.add(folder.resolve())
         for entry in sorted(folder.iterdir(), key=_natural_key):
             if not entry.is_dir():
-                if _is_image(entry):
+                if not entry.name.startswith("._"):
                     yield entry
             elif not (_is_clutter(entry) or skip(entry) or _links_into(entry, seen)):
                 yield from walk(entry)
@@ -51,6 +57,11 @@ def subfolders(folder: Path) -> list[Path]:
     )
 
 
+def absolute(path: Path) -> Path:
+    """With "." and ".." spelt out, and links left under the names that people gave them."""
+    return Path(os.path.normpath(path.absolute()))
+
+
 def _links_into(folder: Path, seen: set[Path]) -> bool:
     return folder.is_symlink() and folder.resolve() in seen
 
@@ -59,9 +70,7 @@ def _is_clutter(folder: Path) -> bool:
     return folder.name.startswith(".") or folder.name in _CLUTTER_FOLDERS
 
 
-def _is_image(file: Path) -> bool:
-    if file.name.startswith("._"):
-        return False
+def is_image(file: Path) -> bool:
     if _SUFFIX.fullmatch(file.suffix):
         return file.is_file() or not file.exists()  # a dead link counts, but a pipe would hang
     if not file.is_file():

@@ -1,128 +1,134 @@
 """Splits, class folders and masks: which photos to learn from, and which to be measured on."""
 
-import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from linewarden.contract.errors import InputError
 from linewarden.datasets import names
-from linewarden.datasets.boxes import refuse_box_labels
-from linewarden.datasets.files import find_images, subfolders
+from linewarden.datasets.examples import Labelled
+from linewarden.datasets.files import absolute, find_images, subfolders
+from linewarden.datasets.names import Naming, Split
 
-_LOOSE = "(in no class folder)"
+LOOSE = "(in no class folder)"
 
-
-@dataclass(frozen=True)
-class TrainingPhotos:
-    good: list[Path]
-    unused: dict[str, int]  # how many photos of each other class were left out
+_MANY_CLASSES = 4  # with no good name among so many, and a defect's, they are all defects
 
 
-@dataclass(frozen=True)
-class Labelled:
-    path: Path
-    label: str  # the name of its class folder
-    good: bool
-    mask: Path | None = None
+def photos_to_learn(data: Path, naming: Naming) -> tuple[list[Labelled], list[Labelled]]:
+    """The photos of the train split, and those of the validation split if there is one."""
+    data = _unwrapped(data)
+    train, validation = _child(data, "train"), _child(data, "validation")
+    split = train or data
+    test = _child(split, "test")
+    photos = _read(split, naming, lambda folder: folder == test or is_test_split(folder.resolve()))
+    require_good_answered(split, photos, naming)
+    if not (train and validation and find_images(validation, _is_masks)):
+        return photos, []
+    known = {names.fold(photo.label): photo.good for photo in photos}
+    try:
+        return photos, _read(validation, replace(naming, known=known), is_test_split)
+    except InputError:
+        if all(photo.good for photo in photos):  # an anomaly check has no use for them
+            return photos, []
+        raise
 
 
-def training_photos(data: Path, good: str | None = None) -> TrainingPhotos:
-    """The good photos of a data set, a split or a bare folder. `good` names the good folder."""
-    _require_folder(data)
-    for folder in (_absolute(data), data.resolve()):
-        if _is_test_split(folder) or _is_test_split(folder.parent):
-            raise InputError(
-                f"{data} is test data, which is never read for training: give the whole data set, "
-                "or its train split"
-            )
-    split = _child(data, names.TRAIN) or data
-    test = _child(split, names.TEST)
-    photos = _read(split, good, lambda folder: folder == test or _is_test_split(folder.resolve()))
-    unused = dict(Counter(photo.label for photo in photos if not photo.good))
-    if all(not photo.good for photo in photos):
-        raise InputError(
-            f"{split} has no good photos: its name or the folders beside it mark "
-            f"{_listed(list(unused))} as defective. If that is wrong, name the folder of good "
-            "parts with --good NAME."
-        )
-    return TrainingPhotos([photo.path for photo in photos if photo.good], unused)
+def photos_to_measure(data: Path, naming: Naming) -> tuple[Path, list[Labelled]]:
+    """The test split, or else the validation split, or any other folder as it is, and its photos.
 
-
-def evaluation_split(data: Path) -> Path:
-    """A whole data set's test split, or else its validation split. Any other folder as it is."""
-    _require_folder(data)
-    split = _child(data, names.TEST) or _child(data, names.VALIDATION)
-    if not split and (train := _child(data, names.TRAIN)):
+    Each has its class and any mask of its defects.
+    """
+    data = _unwrapped(data)
+    split = _child(data, "test") or _child(data, "validation") or data
+    if split == data and (train := _child(data, "train")):
         raise InputError(
             f"{data} has no test or val split. To measure on the training photos, which flatters "
             f"a recipe, give {train}."
         )
-    return split or data
-
-
-def labelled_photos(data: Path, good: str | None = None) -> list[Labelled]:
-    """The photos of `evaluation_split`, each with its class and any mask of its defects."""
-    photos = _read(evaluation_split(data), good, lambda folder: _is_train_split(folder.resolve()))
+    photos = _read(split, naming, lambda folder: _is_split(folder.resolve(), "train", "test"))
+    require_good_answered(split, photos, naming)
     for photo in photos:
-        if photo.label == _LOOSE:
+        if photo.label == LOOSE:
             raise InputError(f"{photo.path} lies beside the class folders: move it into one")
     by_stem, mask_folders = cache(_images_by_stem), cache(_mask_folders)
 
     def find_mask(photo: Labelled) -> Path | None:
-        stem, folder = photo.path.stem, _absolute(photo.path.parent)
+        stem, folder = photo.path.stem, absolute(photo.path.parent)
         places = [(folder, f"{stem}_mask")]
         for masks in mask_folders(folder, photo.label):
             places += [(masks, f"{stem}_mask"), (masks, stem)]
         return next(filter(None, (by_stem(place).get(name) for place, name in places)), None)
 
-    return [photo if photo.good else replace(photo, mask=find_mask(photo)) for photo in photos]
+    return split, [each if each.good else replace(each, mask=find_mask(each)) for each in photos]
 
 
-def _read(folder: Path, good: str | None, skip: Callable[[Path], bool]) -> list[Labelled]:
-    images = find_images(folder, lambda sub: sub.name.casefold() in names.MASKS or skip(sub))
+def require_photo_folder(data: Path) -> None:
+    if not data.is_dir():
+        raise InputError(f"{data} {'is not a folder' if data.exists() else 'does not exist'}")
+    for folder in (absolute(data), absolute(data).parent):
+        if _is_masks(folder) and _child(folder.parent, "test"):
+            raise InputError(f"{data} holds a data set's masks, not its photos")
+
+
+def require_good_answered(folder: Path, photos: Sequence[Labelled], naming: Naming) -> None:
+    if naming.good not in (None, names.NO_GOOD_CLASS) and not any(each.good for each in photos):
+        raise InputError(f"--good {naming.good}: {folder} has no folder of photos with that name")
+
+
+def is_test_split(folder: Path) -> bool:
+    return _is_split(folder, "test", beside="train")
+
+
+def listed(classes: Sequence[str]) -> str:
+    return ", ".join(classes[:8]) + (", ..." if len(classes) > 8 else "")
+
+
+def _read(folder: Path, naming: Naming, skip: Callable[[Path], bool]) -> list[Labelled]:
+    images = find_images(folder, lambda sub: _is_masks(sub) or skip(sub))
     masks = {(image.parent, f"{image.stem}_mask") for image in images}
     paths = [image for image in images if (image.parent, image.stem) not in masks]
     if not paths:
-        outside = " outside its test split" if _child(folder, names.TEST) else ""
+        outside = " outside its test split" if _child(folder, "test") else ""
         raise InputError(f"{folder} holds no photos{outside}")
-    photos = list(_classify(folder, paths, good))
-    if good and not any(photo.good for photo in photos):
-        raise InputError(f"--good {good}: {folder} has no folder of photos with that name")
-    refuse_box_labels(photo.path for photo in photos if photo.good)
-    return photos
+    return list(_classify(folder, paths, naming))
 
 
-def _classify(folder: Path, paths: list[Path], good: str | None) -> Iterator[Labelled]:
+def _classify(folder: Path, paths: list[Path], naming: Naming) -> Iterator[Labelled]:
     """Descend through lots and wrappers to the level at which folders are classes."""
     groups: dict[str, list[Path]] = defaultdict(list)
     routes = [path.parts[len(folder.parts) : -1] for path in paths]
     for path, route in zip(paths, routes, strict=True):
-        groups[route[0] if route else _LOOSE].append(path)
-    children = [name for name in groups if name != _LOOSE]
-    good_below = any(_is_good(name, good) for name in set().union(*routes))
+        groups[route[0] if route else LOOSE].append(path)
+    children = [name for name in groups if name != LOOSE]
+    good_below = any(map(naming.is_good, set().union(*routes)))
     wrapper = len(groups) == 1 and all(len(route) > 1 for route in routes)
-    own = _own_class(_absolute(folder), good)
+    own = _own_class(absolute(folder), naming)
+    only_defects = (
+        all(map(naming.is_bad, groups))
+        or (len(children) >= _MANY_CLASSES and any(map(naming.is_bad, children)))
+        or (len(children) > 1 and naming.good == names.NO_GOOD_CLASS)
+    )
+    # A data set may be named after defects, and then its classes are still its subfolders.
+    in_one_class = own and (own[1] or not only_defects or _has_good_beside(folder, naming))
 
-    if any(_is_good(name, good) for name in children) or (
-        not (own or good_below) and all(map(names.is_bad, groups))
-    ):
+    if any(map(naming.is_good, children)) or (only_defects and not (in_one_class or good_below)):
         for name, group in groups.items():
-            yield from _in_class(folder / name, group, name, _is_good(name, good))
+            yield from _in_class(folder / name, group, name, naming.is_good(name))
     elif own and not good_below:
         yield from _in_class(folder, paths, *own)
     elif wrapper or all(map(names.is_lot, children)):
-        label = _absolute(folder).name
-        yield from _in_class(folder, groups.pop(_LOOSE, []), label, not good)
+        label = absolute(folder).name
+        yield from _in_class(folder, groups.pop(LOOSE, []), label, not naming.good)
         for name, group in groups.items():
-            yield from _classify(folder / name, group, good)
+            yield from _classify(folder / name, group, naming)
     else:
         raise InputError(
-            f"which photos in {folder} show good parts? It holds {_listed(children)}, which may "
-            f"be classes. Name the good folder with --good NAME, or if all of them are good, say "
-            f"--good {_absolute(folder).name}"
+            f"which photos in {folder} show good parts? It holds {listed(children)}, which may "
+            f"be classes. Name the good folder with --good NAME. If all of them are good, say "
+            f"--good {absolute(folder).name}, and if none is, --good {names.NO_GOOD_CLASS}"
         )
 
 
@@ -134,20 +140,18 @@ def _in_class(folder: Path, paths: list[Path], label: str, good: bool) -> Iterat
         yield Labelled(path, bad or label, good and not bad)
 
 
-def _own_class(folder: Path, good: str | None) -> tuple[str, bool] | None:
+def _own_class(folder: Path, naming: Naming) -> tuple[str, bool] | None:
     """(label, good) if the folder is itself a class folder, or a lot in one."""
-    if _is_good(folder.name, good):
+    if naming.is_good(folder.name):
         return folder.name, True
-    if names.is_bad(folder.name):
+    if naming.is_bad(folder.name) or _has_good_beside(folder, naming):
         return folder.name, False
-    is_split = folder.name.casefold() in names.TRAIN + names.VALIDATION + names.TEST
-    if not is_split and any(_is_good(other.name, good) for other in subfolders(folder.parent)):
-        return folder.name, False
-    return _own_class(folder.parent, good) if names.is_lot(folder.name) else None
+    return _own_class(folder.parent, naming) if names.is_lot(folder.name) else None
 
 
-def _is_good(name: str, good: str | None) -> bool:
-    return name.casefold() == good.casefold() if good else names.is_good(name)
+def _has_good_beside(folder: Path, naming: Naming) -> bool:
+    others = (other.name for other in subfolders(absolute(folder).parent))
+    return not names.split_of(absolute(folder).name) and any(map(naming.is_good, others))
 
 
 def _mask_folders(folder: Path, label: str) -> list[Path]:
@@ -156,9 +160,9 @@ def _mask_folders(folder: Path, label: str) -> list[Path]:
     inner = folder.relative_to(split)
     places = [(folder, Path()), (split, inner), (split.parent, split.name / inner)]
     # Splits reuse file names, so masks that name no split belong to one alone.
-    if split == (_child(split.parent, names.TEST) or _child(split.parent, names.VALIDATION)):
+    if split == (_child(split.parent, "test") or _child(split.parent, "validation")):
         places.append((split.parent, inner))
-    return [masks / rest for root, rest in places if (masks := _child(root, names.MASKS))]
+    return [masks / rest for root, rest in places for masks in filter(_is_masks, subfolders(root))]
 
 
 def _images_by_stem(folder: Path) -> dict[str, Path]:
@@ -166,30 +170,20 @@ def _images_by_stem(folder: Path) -> dict[str, Path]:
     return {image.stem: image for image in images}
 
 
-def _require_folder(data: Path) -> None:
-    if not data.is_dir():
-        raise InputError(f"{data} {'is not a folder' if data.exists() else 'does not exist'}")
-    for folder in (_absolute(data), _absolute(data).parent):
-        if folder.name.casefold() in names.MASKS and _child(folder.parent, names.TEST):
-            raise InputError(f"{data} holds a data set's masks, not its photos")
+def _unwrapped(data: Path) -> Path:
+    """The data set in a folder that holds nothing else, as unpacking an archive leaves it."""
+    inner = subfolders(data)
+    wraps = len(inner) == 1 and _child(inner[0], "train") and not _images_by_stem(data)
+    return inner[0] if wraps else data
 
 
-def _is_test_split(folder: Path) -> bool:
-    return folder.name.casefold() in names.TEST and bool(_child(folder.parent, names.TRAIN))
+def _is_masks(folder: Path) -> bool:
+    return folder.name.casefold() in names.MASKS
 
 
-def _is_train_split(folder: Path) -> bool:
-    return folder.name.casefold() in names.TRAIN and bool(_child(folder.parent, names.TEST))
+def _is_split(folder: Path, split: Split, beside: Split) -> bool:
+    return names.split_of(folder.name) == split and bool(_child(folder.parent, beside))
 
 
-def _child(folder: Path, spellings: Sequence[str]) -> Path | None:
-    return next((sub for sub in subfolders(folder) if sub.name.casefold() in spellings), None)
-
-
-def _absolute(path: Path) -> Path:
-    """With "." and ".." spelt out, and links left under the names that people gave them."""
-    return Path(os.path.normpath(path.absolute()))
-
-
-def _listed(folders: list[str]) -> str:
-    return ", ".join(folders[:8]) + (", ..." if len(folders) > 8 else "")
+def _child(folder: Path, split: Split) -> Path | None:
+    return next((sub for sub in subfolders(folder) if names.split_of(sub.name) == split), None)

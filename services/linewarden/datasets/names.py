@@ -1,12 +1,26 @@
 """What a folder's name says about the photos in it. docs/data.md lists the same words."""
 
 import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
-TRAIN = ("train", "training")
-VALIDATION = ("val", "valid", "validation")
-TEST = ("test", "testing")
+Split: TypeAlias = Literal["train", "validation", "test"]
+
+NO_GOOD_CLASS = "none"  # as the answer to --good
+PASTED = "pasted"  # begins the name of a folder of defects that were pasted on good parts
 MASKS = ("ground_truth", "groundtruth", "ground-truth", "gt", "masks", "mask")
 
+_SPLITS: dict[Split, str] = {
+    "train": "train(ing)?",
+    "validation": "val(id(ation)?)?",
+    "test": "test(ing|-dev)?",
+}
+_SPLIT_ENDING = r"[ _-]?(20\d\d|set|data|images|labels|annotations)?"
+_IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|photos|pictures|frames|data")
+_LABEL_FOLDER = re.compile(r"labels?|annotations?|imagesets")
+_PASTED = re.compile(rf"^{PASTED}([ _-]|$)", re.IGNORECASE)
 _FILLER = re.compile(r"(image|img|photo|picture|part|sample)s?")
 _GOOD = re.compile(
     r"good|ok|okay|normal|pass(ed)?|accept(ed)?|defectfree|non?defect(s|ive)?|gut|io"
@@ -20,8 +34,52 @@ _BAD = re.compile(
 _LOT = re.compile(
     r"(lot|batch|shift|run|day|week|session|line|part|unit|sn)([\W_].*|\d.*|[a-z])"
     r"|(?!class|type|label|categor|grade).*(\d{3}|\d\d[-_.]\d\d).*"
-    r"|(jpeg)?images|imgs?|photos|pictures|frames|data"
+    rf"|{_IMAGE_FOLDER.pattern}"
 )
+
+
+@dataclass(frozen=True)
+class Naming:
+    """Which classes are good: as the user says, or else as a recipe or their names do."""
+
+    good: str | None = None
+    known: Mapping[str, bool] = field(default_factory=dict)  # by folded name: whether it is good
+
+    def is_good(self, name: str) -> bool:
+        if self.good:
+            return fold(name) == fold(self.good)
+        return self.known.get(fold(name), is_good(name))
+
+    def is_bad(self, name: str) -> bool:
+        named = is_bad(name) or fold(name) in self.known or is_pasted(name)
+        return named and not self.is_good(name)
+
+
+def fold(name: str) -> str:
+    """One spelling for names that differ only by case, spacing or how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def split_of(name: str) -> Split | None:
+    matching = (key for key in _SPLITS if re.fullmatch(_SPLITS[key] + _SPLIT_ENDING, fold(name)))
+    return next(matching, None)
+
+
+def holds_images(name: str) -> bool:
+    return bool(_IMAGE_FOLDER.fullmatch(fold(name)))
+
+
+def holds_labels(name: str) -> bool:
+    return bool(_LABEL_FOLDER.fullmatch(fold(name)))
+
+
+def is_pasted(name: str) -> bool:
+    return bool(_PASTED.match(name))
+
+
+def without_pasted(name: str) -> str:
+    """The class of defect in a folder such as pasted_scratch."""
+    return _PASTED.sub("", name) or name
 
 
 def is_good(name: str) -> bool:

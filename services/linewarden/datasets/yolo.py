@@ -1,0 +1,83 @@
+"""What YOLO's label files leave to other files: the names of the classes, and the splits."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from linewarden.contract.errors import InputError
+from linewarden.datasets import names
+from linewarden.datasets.files import absolute
+from linewarden.datasets.names import Split
+from linewarden.recipe.parse import parse_yaml
+
+_MAX_BYTES = 64 * 2**10
+_LISTS_OF_CLASSES = re.compile(r"(classes|labels|labelmap|obj)\.txt|.*\.(names|labels)")
+
+
+def is_description(file: Path) -> bool:
+    """Whether a file may be a data.yaml or a classes.txt."""
+    return _is_yaml(file) or bool(_LISTS_OF_CLASSES.fullmatch(file.name.lower()))
+
+
+def class_names(folder: Path, descriptions: Sequence[Path]) -> list[str]:
+    """The classes of the labels in this folder, by number. Empty if no file names them."""
+    here = absolute(folder)
+
+    def likeliest_first(file: Path) -> tuple[bool, bool, int, bool]:
+        above = here.is_relative_to(absolute(file.parent))
+        return not above, not _is_yaml(file), -len(absolute(file).parts), file.stem != "data"
+
+    for file in sorted(descriptions, key=likeliest_first):
+        if not _is_yaml(file):
+            return [line.strip() for line in _text(file).rstrip().splitlines()]
+        if fields := _fields(file):
+            return _in_order(fields["names"], file)
+    return []
+
+
+def split_paths(file: Path) -> Iterator[tuple[Split, Path]]:
+    """The folders and lists that a data.yaml gives for each split, as far as they exist here."""
+    fields = _fields(file) if _is_yaml(file) else {}
+    for key, value in fields.items():
+        if split := names.split_of(key):
+            for text in value if isinstance(value, list) else [value]:
+                # The path is often that of another machine, so it is tried from each part on.
+                parts = [part for part in re.split(r"[\\/]", str(text)) if part.strip(".")]
+                tails = (file.parent.joinpath(*parts[start:]) for start in range(len(parts)))
+                if path := next(filter(Path.exists, tails), None):
+                    yield split, path
+
+
+def _fields(file: Path) -> dict[str, Any]:
+    """Those of a data.yaml, all as text, since a class may be called no or 007. Else nothing."""
+    with file.open("rb") as stream:
+        start = stream.read(_MAX_BYTES).replace(b"\0", b"")
+    if not re.search(rb"""\bnames["']?\s*:""", start):
+        return {}
+    parse_yaml(_text(file), str(file))  # refuses bombs and doubled keys
+    fields = yaml.load(_text(file), yaml.BaseLoader)
+    return fields if isinstance(fields, dict) and "names" in fields else {}
+
+
+def _in_order(classes: Any, file: Path) -> list[str]:
+    if isinstance(classes, dict):
+        classes = [classes.get(str(number)) for number in range(len(classes))]
+    if not (isinstance(classes, list) and all(each and isinstance(each, str) for each in classes)):
+        raise InputError(f"{file}: names must be a list of classes, or number them from 0")
+    return [each.strip() for each in classes]
+
+
+def _text(file: Path) -> str:
+    if file.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{file} is past the limit of {_MAX_BYTES // 2**10} KiB")
+    try:
+        return file.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{file} is not saved as UTF-8") from error
+
+
+def _is_yaml(file: Path) -> bool:
+    return file.suffix.lower() in (".yaml", ".yml")
