@@ -1,6 +1,7 @@
 """Pretrained timm networks, by their name on the model hub or from a folder."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from torch import Tensor, nn
 from linewarden.contract.errors import InputError
 
 _FILES = ("config.json", "model.safetensors")
+
+# timm warns of each layer that a cut-down network leaves out.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,66 @@
+"""The pretrained part of the default detector and classifier, made quick to train on a CPU."""
+
+import torch
+from torch import Tensor, nn
+
+from linewarden.training.pretrained import Normalise, Pretrained, refusing
+
+DEFAULT_WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+STRIDES = (8, 16, 32)
+
+
+class Backbone(nn.Module):
+    """From uint8 (n, height, width, 3) to a feature map at each of the strides."""
+
+    def __init__(self, pretrained: Pretrained) -> None:
+        super().__init__()
+        self.normalise = Normalise(pretrained)
+        self.network = pretrained.create(features_only=True)
+        stages = self.network.feature_info
+        with refusing(pretrained.source):
+            if tuple(stages.reduction()[-4:]) != (4, *STRIDES):
+                raise ValueError("it has no features at strides 4 to 32, as a ResNet does")
+        self.channels: list[int] = stages.channels()[-len(STRIDES) :]
+        _freeze_through(self.network, stages.module_name()[-4])
+        for module in self.network.modules():
+            if type(module) is nn.Conv2d and module.groups > 1:
+                _avoid_slow_gradients(module)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        return list(self.network(self.normalise(image))[-len(STRIDES) :])
+
+
+def adamw(network: nn.Module, rate: float, decay: float) -> torch.optim.AdamW:
+    """Weight decay spares biases and normalisation."""
+    learnt = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    groups = [
+        {"params": [parameter for parameter in learnt if parameter.ndim > 1]},
+        {"params": [parameter for parameter in learnt if parameter.ndim <= 1], "weight_decay": 0},
+    ]
+    return torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True)
+
+
+def _freeze_through(network: nn.Module, last: str) -> None:
+    """The first layers find edges, which any task needs, and their large maps are dear to train."""
+    for module in network.modules():
+        if module is network.get_submodule(last):
+            module.requires_grad_(False)
+            return
+        for parameter in module.parameters(recurse=False):
+            parameter.requires_grad = False
+
+
+def _avoid_slow_gradients(depthwise: nn.Conv2d) -> None:
+    """oneDNN lacks fast kernels for two gradients, which would take over half of a step."""
+    if max(depthwise.kernel_size) > 3:
+        depthwise.weight.requires_grad = False
+    if max(depthwise.stride) > 1:
+        depthwise.__class__ = _Float32Conv
+
+
+class _Float32Conv(nn.Conv2d):
+    def forward(self, input: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled("cpu"):
+            return super().forward(input)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.float()).to(input.dtype)

@@ -1,0 +1,1 @@
+"""The default classifier, and what other classifiers share with it."""

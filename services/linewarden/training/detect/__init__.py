@@ -1,0 +1,1 @@
+"""The default detector, and what other detectors share with it."""
