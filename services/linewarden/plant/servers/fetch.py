@@ -1,17 +1,15 @@
 """Programs at pinned versions, fetched once for each user."""
 
-import asyncio
 import fcntl
 import logging
 import os
 import platform
 import shutil
 import subprocess
-from collections.abc import Callable
+import sys
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-
-import rattler
 
 from linewarden.contract.errors import InputError
 
@@ -23,6 +21,8 @@ PYTRITON = "0.7.0"  # it holds Triton 2.51, with the Python backend alone
 TRITON_PYTHON = "3.11"
 TRITON_NUMPY = "1.26.4"  # under numpy 2, Triton reports ready and returns empty tensors
 TRITON_GLIBC = (2, 35)
+
+_CONDA = (sys.executable, "-m", "linewarden.plant.servers.conda")
 
 
 def tools_folder() -> Path:
@@ -46,25 +46,26 @@ def fetch_minio() -> Path:
 
 def fetch_package(name: str, pinned: str) -> Path:
     """The folder of a conda-forge package's programs."""
-    return _once(f"{name}-{pinned}", lambda prefix: _conda(prefix, f"{name} =={pinned}")) / "bin"
+    prefix = tools_folder() / f"{name}-{pinned}"
+    _once(prefix, [*_CONDA, prefix, f"{name} =={pinned}"])
+    return prefix / "bin"
 
 
 def fetch_triton() -> Path:
     """Triton's own Python environment, with the OpenVINO that scores in this one."""
     _require_triton_runs()
     openvino = version("openvino")
+    prefix = tools_folder() / f"triton-{PYTRITON}-openvino-{openvino}"
     wheels = [f"nvidia-pytriton=={PYTRITON}", f"numpy=={TRITON_NUMPY}", f"openvino=={openvino}"]
-
-    def install(prefix: Path) -> None:
-        _conda(prefix, f"python {TRITON_PYTHON}.*", "pip")
-        pip = [prefix / "bin" / "python", "-I", "-m", "pip", "install", "--no-deps", "--no-compile"]
-        if (done := subprocess.run([*pip, *wheels], capture_output=True, text=True)).returncode:
-            raise OSError(done.stderr.strip())
-        home = triton_home(prefix)
-        stub = home / "python_backend_stubs" / TRITON_PYTHON / "triton_python_backend_stub"
-        shutil.copy(stub, home / "backends" / "python")
-
-    return _once(f"triton-{PYTRITON}-openvino-{openvino}", install)
+    home = triton_home(prefix)
+    stub = home / "python_backend_stubs" / TRITON_PYTHON / "triton_python_backend_stub"
+    _once(
+        prefix,
+        [*_CONDA, prefix, f"python {TRITON_PYTHON}.*", "pip"],
+        [prefix / "bin" / "python", "-I", "-m", "pip", "install", "--no-deps", *wheels],
+        ["cp", stub, home / "backends" / "python"],
+    )
+    return prefix
 
 
 def triton_home(prefix: Path) -> Path:
@@ -80,33 +81,27 @@ def _require_triton_runs() -> None:
         )
 
 
-def _once(name: str, install: Callable[[Path], None]) -> Path:
+def _once(prefix: Path, *commands: Sequence[str | Path]) -> None:
     """A package has its own path written into it, so it is built in place and marked when whole."""
-    prefix = tools_folder() / name
     whole = prefix / ".whole"
     if whole.exists():
-        return prefix
+        return
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
-        with (prefix.parent / f"{name}.lock").open("w") as lock:
+        with prefix.with_name(f"{prefix.name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not whole.exists():
-                log.info("Fetching %s into %s", name, prefix.parent)
-                shutil.rmtree(prefix, ignore_errors=True)
-                install(prefix)
-                whole.touch()
-    except Exception as error:  # rattler's errors have no common base
+            if whole.exists():
+                return
+            log.info("Fetching %s into %s", prefix.name, prefix.parent)
+            shutil.rmtree(prefix, ignore_errors=True)
+            for command in commands:
+                # It shares the lock, since it may outlive a fetcher that is killed.
+                done = subprocess.run(command, capture_output=True, pass_fds=[lock.fileno()])
+                if done.returncode:
+                    raise OSError(done.stderr.decode(errors="replace").strip())
+            whole.touch()
+    except OSError as error:
         raise InputError(
-            f"could not fetch {name} into {prefix.parent}: {error}\n"
+            f"could not fetch {prefix.name} into {prefix.parent}: {error}\n"
             "It takes the network once, and a folder that can be written: see LINEWARDEN_TOOLS."
         ) from error
-    return prefix
-
-
-def _conda(prefix: Path, *specs: str) -> None:
-    async def install() -> None:
-        machine = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
-        await rattler.install(records, prefix, show_progress=False)
-
-    asyncio.run(install())

@@ -17,6 +17,7 @@ def triton_server(folder: Path, port: int, repository: Path | None = None) -> Se
     (backends / "python").symlink_to(home / "backends" / "python")
     stand_in = private_folder(backends / "onnxruntime") / "model.py"
     shutil.copyfile(Path(__file__).with_name("triton_backend.py"), stand_in)
+    copies = private_folder(folder / "copies")  # the stand-in notes them here
     regions = f"linewarden-triton-{port}-"
     argv = (
         str(home / "bin" / "tritonserver"),
@@ -35,7 +36,6 @@ def triton_server(folder: Path, port: int, repository: Path | None = None) -> Se
         "PATH": f"{prefix / 'bin'}:/usr/bin:/bin",  # the backend finds its Python by this alone
         "LD_LIBRARY_PATH": str(prefix / "lib"),
         "HOME": str(folder),
-        "TMPDIR": str(private_folder(folder / "tmp")),
         "OPENBLAS_NUM_THREADS": "1",
         "OPENVINO_TELEMETRY_OPTOUT": "1",
         "AWS_EC2_METADATA_DISABLED": "true",
@@ -44,6 +44,9 @@ def triton_server(folder: Path, port: int, repository: Path | None = None) -> Se
     def sweep() -> None:
         for region in Path("/dev/shm").glob(f"{regions}*"):
             region.unlink(missing_ok=True)
+        for note in copies.iterdir():
+            shutil.rmtree(Path("/tmp", note.name), ignore_errors=True)
+            note.unlink()
 
     address = f"{HOST}:{port}"
     return Server("triton", argv, environment, folder, address, lambda: _answers(address), sweep)
@@ -52,7 +55,7 @@ def triton_server(folder: Path, port: int, repository: Path | None = None) -> Se
 def _answers(address: str) -> bool:
     try:
         with Client(address) as client:
-            client.versions()
+            client.require_live()
     except OSError:
         return False
     return True
