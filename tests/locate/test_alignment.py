@@ -5,6 +5,7 @@ from linewarden.contract.errors import InputError
 from linewarden.contract.geometry import Pose, transform, translation
 from linewarden.demo.render import render_empty_belt, render_mouth
 from linewarden.preprocess.crop import Crop
+from linewarden.recipe.card import InputSpec
 from linewarden.training.alignment import alignment_from_template, draw_left_out, learn_alignment
 from locate import scenes
 from locate.scenes import belt, box, find_aligned, paint, photograph, polygon, somewhere
@@ -94,7 +95,7 @@ def test_a_users_template_is_its_own_region():
 
 
 def test_the_picture_dims_only_what_is_left_out():
-    corners = Crop(translation(50, 40), 100, 60, max_side=640).corners()
+    corners = Crop(translation(50, 40), 100, 60, InputSpec()).corners()
     picture = draw_left_out(np.full((200, 300), 200, np.uint8), corners)
     assert (picture[45:95, 55:145] == 200).all()
     assert picture[110:].mean() < 130

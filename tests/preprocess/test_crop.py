@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from linewarden.contract.geometry import Pose, scaling, transform
-from linewarden.preprocess.crop import GRID, OVERLAP, cut_tiles, plan_crop
+from linewarden.preprocess.crop import GRID, cut_tiles, plan_crop
 from linewarden.recipe.card import InputSpec
 from linewarden.recipe.schema import Region
 
@@ -30,7 +30,7 @@ def test_tiles_of_one_size_cover_the_crop_and_overlap(width, height, scale):
         starts = sorted(set(tiles[:, axis]))
         assert size <= 640
         assert (starts[0], starts[-1] + size) == (0, length)
-        assert all(np.diff(starts) <= size - OVERLAP)
+        assert all(np.diff(starts) <= size - crop.spec.overlap)
     np.testing.assert_allclose(crop.corners()[2], (width - 0.5, height - 0.5))
 
 

@@ -14,11 +14,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from linewarden.contract.errors import Undecidable
-from linewarden.contract.geometry import Affine, Image, scaling, transform
-from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, Box, Finding
+from linewarden.contract.geometry import Affine, Image, scaling
+from linewarden.contract.v1.verdict_pb2 import Finding
+from linewarden.inference.boxes import map_boxes, whole_pixels
 from linewarden.inference.runtime import Model
-from linewarden.preprocess.crop import Crop, cut_tiles
+from linewarden.inference.tiles import run_tiles
+from linewarden.preprocess.crop import Crop
 
 MAX_FINDINGS = 20
 
@@ -45,9 +46,7 @@ class HeatMap:
 
 def score_crop(model: Model, image: Image, crop: Crop) -> tuple[float, HeatMap]:
     """The worst tile's score, and the heat of all tiles as one map."""
-    outputs = [model(tile) for tile in cut_tiles(image, crop)]
-    if not all(np.isfinite(tensor).all() for output in outputs for tensor in output.values()):
-        raise Undecidable(CAUSE_CHECK_FAILED, "the model gave a score that is not a number")
+    outputs = run_tiles(model, image, crop)
     tiles = list(crop.tiles())
     stride = tiles[0][2] // outputs[0]["heat"].shape[1]
     cells = np.zeros((crop.height // stride, crop.width // stride), np.float32)
@@ -59,27 +58,26 @@ def score_crop(model: Model, image: Image, crop: Crop) -> tuple[float, HeatMap]:
     return score, HeatMap(cells, crop.to_frame @ scaling(stride, stride))
 
 
-def find_anomalies(heat: HeatMap, threshold: float, frame_shape: tuple[int, ...]) -> list[Finding]:
-    """A finding for each connected patch of cells above the threshold, the hottest first."""
-    hot = heat.cells > threshold
+def find_anomalies(
+    heat: HeatMap, threshold: float, frame_shape: tuple[int, ...], confidence: float = 0.5
+) -> list[Finding]:
+    """A finding for each connected patch of cells over this confidence, the hottest first.
+
+    A cell at the threshold has a confidence of 0.5.
+    """
+    hot = heat.cells > threshold * confidence / (1 - confidence)
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(hot.view(np.uint8))
     peaks = np.zeros(count)
     np.maximum.at(peaks, labels[hot].astype(np.intp), heat.cells[hot])
     findings = []
     for label in np.argsort(-peaks)[: min(count - 1, MAX_FINDINGS)]:
         x, y, width, height, _ = boxes[label]
-        rows, columns = np.nonzero(labels[y : y + height, x : x + width] == label)
-        box = _frame_box(np.column_stack([columns + x, rows + y]), heat.to_frame, frame_shape)
-        confidence = peaks[label] / (peaks[label] + threshold)
-        findings.append(Finding(label="anomaly", confidence=confidence, box=box))
+        cells = np.argwhere(labels[y : y + height, x : x + width] == label)[:, ::-1] + np.array(
+            [x, y]
+        )
+        edges = map_boxes(heat.to_frame, np.hstack([cells, cells + 1.0]))
+        around = np.hstack([edges[:, :2].min(axis=0), edges[:, 2:].max(axis=0)])
+        (box,) = whole_pixels(around[None], frame_shape)
+        peak = peaks[label]
+        findings.append(Finding(label="anomaly", confidence=peak / (peak + threshold), box=box))
     return findings
-
-
-def _frame_box(cells: NDArray[np.intp], to_frame: Affine, frame_shape: tuple[int, ...]) -> Box:
-    """The box of frame pixels around these (x, y) cells."""
-    centres = transform(to_frame, cells.astype(np.float64)) + 0.5  # from the frame's corner
-    reach = np.abs(to_frame[:2, :2]).sum(axis=1) / 2
-    size = np.array(frame_shape[1::-1])
-    low = np.clip(np.rint(centres.min(axis=0) - reach), 0, size - 1).astype(int)
-    high = np.clip(np.rint(centres.max(axis=0) + reach), low + 1, size).astype(int)
-    return Box(x=low[0], y=low[1], width=high[0] - low[0], height=high[1] - low[1])

@@ -1,13 +1,25 @@
 """Proof that a runtime judges as the calibrated one did."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from linewarden.contract.errors import InputError
+import numpy as np
+
+from linewarden.contract.errors import InputError, Undecidable
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.inference.runtime import Model, OpenVinoModel, float_types
+from linewarden.inference.boxes import Detections, suppress
+from linewarden.inference.class_rules import ClassRules
+from linewarden.inference.classify import read_probabilities, weigh_classes
+from linewarden.inference.detect import read_candidates
+from linewarden.inference.runtime import Model, OpenVinoModel, Outputs, float_types
+from linewarden.inference.tiles import require_numbers
 from linewarden.preprocess.decode import as_rgb, decode
-from linewarden.recipe.card import onnx_path
+from linewarden.recipe.card import Reference, ReferenceBox, Suppression, onnx_path
 from linewarden.recipe.load import Recipe
+from linewarden.recipe.schema import Check, Kind
+
+_FAINTEST = 0.05  # a reference holds the boxes that score more
+_BOXES_COMPARED = 20
+_EDGE_SLACK = 0.08  # of a box's side: how far its edges may move, beyond one pixel
 
 
 def load_proven(recipe: Recipe, name: str) -> Model:
@@ -28,15 +40,37 @@ def load_proven(recipe: Recipe, name: str) -> Model:
 def parity_fault(recipe: Recipe, name: str, model: Model) -> str | None:
     """The first reference input on which the model departs from its card, in words."""
     card = recipe.cards[name]
-    thresholds = {
-        recipe.threshold(check) for _, check in recipe.spec.checks() if check.model == name
-    }
-    for reference in card.references:
-        tile = as_rgb(decode(Frame(encoded=recipe.read(reference.file))))
-        score = float(model(tile)["score"])
-        if not scores_agree(reference.score, score, thresholds, card.tolerance):
-            return f"{reference.file} scores {score:.4f} and not {reference.score:.4f}"
+    checks = [check for _, check in recipe.spec.checks() if check.model == name]
+    for expected in card.references:
+        tile = as_rgb(decode(Frame(encoded=recipe.read(expected.file))))
+        try:
+            fault = _departure(recipe, checks, expected, model(tile))
+        except Undecidable as error:
+            fault = f"fails: {error}"
+        if fault:
+            return f"{expected.file} {fault}"
     return None
+
+
+def observe(file: str, outputs: Outputs, classes: int, suppression: Suppression) -> Reference:
+    """What a classifier or a detector made of an input, as its card would hold it."""
+    require_numbers(outputs)
+    boxes = []
+    if "probabilities" in outputs:
+        scores = read_probabilities(outputs, classes)
+    else:
+        candidates, scores = read_candidates(outputs, classes), np.zeros(classes)
+        np.maximum.at(scores, candidates.labels, candidates.scores)
+        found = suppress(candidates, suppression, _FAINTEST)
+        boxes = [
+            ReferenceBox(label=label, score=score, corners=corners)
+            for label, score, corners in zip(
+                found.labels.tolist(), found.scores.tolist(), found.boxes.tolist(), strict=True
+            )
+        ]
+    return Reference(
+        file=file, score=scores.max(), class_scores=tuple(scores.tolist()), boxes=tuple(boxes)
+    )
 
 
 def scores_agree(
@@ -48,3 +82,49 @@ def scores_agree(
         and (actual <= threshold) == (expected <= threshold)
         for threshold in thresholds
     )
+
+
+def _departure(
+    recipe: Recipe, checks: Sequence[Check], expected: Reference, outputs: Outputs
+) -> str | None:
+    card = recipe.cards[checks[0].model]
+    if card.kind == "anomaly":
+        score, thresholds = float(outputs["score"]), set(map(recipe.threshold, checks))
+        agree = scores_agree(expected.score, score, thresholds, card.tolerance)
+        return None if agree else f"scores {score:.4f} and not {expected.score:.4f}"
+
+    actual = observe(expected.file, outputs, len(card.classes), card.suppression)
+    for label, was, now in zip(
+        card.classes, expected.class_scores, actual.class_scores, strict=True
+    ):
+        if abs(now - was) > card.tolerance:
+            return f"scores {now:.4f} for {label} and not {was:.4f}"
+    for box in expected.boxes[:_BOXES_COMPARED]:
+        if not _proposed(box, read_candidates(outputs, len(card.classes)), card.tolerance):
+            return f"has no {card.classes[box.label]} at {[round(edge) for edge in box.corners]}"
+    for rules in (ClassRules.of(recipe, check) for check in checks):
+        if _outcome(card.kind, rules, expected) != _outcome(card.kind, rules, actual):
+            return "gets another outcome"
+    return None
+
+
+def _proposed(box: ReferenceBox, candidates: Detections, tolerance: float) -> bool:
+    """Whether a candidate is this box. Rounding decides which of its twins survives suppression."""
+    if box.score - tolerance < candidates.scores.min():  # it may have dropped off the list
+        return True
+    x0, y0, x1, y1 = box.corners
+    slack = 1 + _EDGE_SLACK * np.array([x1 - x0, y1 - y0] * 2)
+    in_place = (np.abs(candidates.boxes - box.corners) <= slack).all(axis=1)
+    # Only a floor, since soft suppression may have lowered the box's own score.
+    as_sure = candidates.scores >= box.score - tolerance
+    return bool((in_place & as_sure & (candidates.labels == box.label)).any())
+
+
+def _outcome(kind: Kind, rules: ClassRules, seen: Reference) -> tuple[bool, list[int]]:
+    """Whether the input shows a defect, and the parts that are counted in it."""
+    scores = np.array(seen.class_scores)
+    if kind == "classify":
+        return weigh_classes(scores, rules)[0] > rules.threshold, []
+    sure = (box.label for box in seen.boxes if box.score > rules.confidence[box.label])
+    counted = sorted(label for label in sure if rules.counted[label])
+    return bool((scores > rules.confidence)[rules.defect].any()), counted

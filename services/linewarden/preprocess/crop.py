@@ -16,8 +16,7 @@ from linewarden.preprocess.decode import as_rgb
 from linewarden.recipe.card import InputSpec
 from linewarden.recipe.schema import Region
 
-GRID = 16  # a model's input is a whole number of these cells a side
-OVERLAP = 4 * GRID  # at least, between tiles: a defect on a seam has context in one of them
+GRID = 16  # unless its size is fixed, a model's input is a whole number of these cells a side
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Crop:
     to_frame: Affine
     width: int
     height: int
-    max_side: int
+    spec: InputSpec
 
     def corners(self) -> NDArray[np.float64]:
         """Clockwise from the top left, as points in the frame."""
@@ -36,8 +35,8 @@ class Crop:
 
     def tiles(self) -> Iterator[tuple[int, int, int, int]]:
         """x, y, width and height of tiles of one size that cover the crop."""
-        xs, width = _spans(self.width, self.max_side)
-        ys, height = _spans(self.height, self.max_side)
+        xs, width = _spans(self.width, self.spec)
+        ys, height = _spans(self.height, self.spec)
         return ((x, y, width, height) for y in ys for x in xs)
 
 
@@ -50,15 +49,14 @@ def plan_crop(
     if placement is None and not region.lies_within(frame_shape):
         size = f"{frame_shape[1]}x{frame_shape[0]}"
         raise Undecidable(CAUSE_WRONG_FRAME, f"a check's region reaches outside the {size} frame")
-    width, height = (
-        GRID * max(3, round(side * spec.scale / GRID)) for side in (region.width, region.height)
+    least = spec.max_side if spec.fixed_tile else 3 * GRID
+    width, height = spec.size or (
+        max(least, GRID * round(side * spec.scale / GRID)) for side in (region.width, region.height)
     )
     to_frame = translation(region.x, region.y) @ scaling(
         region.width / width, region.height / height
     )
-    return Crop(
-        to_frame if placement is None else placement @ to_frame, width, height, spec.max_side
-    )
+    return Crop(to_frame if placement is None else placement @ to_frame, width, height, spec)
 
 
 def cut_tiles(image: Image, crop: Crop) -> Iterator[Image]:
@@ -83,11 +81,13 @@ def warp(image: Image, to_image: Affine, width: int, height: int) -> Image:
     return cast(Image, fine)
 
 
-def _spans(length: int, limit: int) -> tuple[list[int], int]:
+def _spans(length: int, spec: InputSpec) -> tuple[list[int], int]:
     """The starts and the common length of the fewest and shortest spans that cover a side."""
-    if length <= limit:
+    if length <= spec.max_side:
         return [0], length
-    count = math.ceil((length - OVERLAP) / (limit - OVERLAP))
-    size = GRID * math.ceil((length + (count - 1) * OVERLAP) / count / GRID)
-    spare = (length - size) // GRID
-    return [GRID * (index * spare // (count - 1)) for index in range(count)], size
+    grid = 1 if spec.fixed_tile else GRID
+    cells, limit = length // grid, spec.max_side // grid
+    overlap = min(math.ceil(spec.overlap / grid), limit - 1)
+    count = math.ceil((cells - overlap) / (limit - overlap))
+    size = limit if spec.fixed_tile else math.ceil((cells + (count - 1) * overlap) / count)
+    return [grid * (index * (cells - size) // (count - 1)) for index in range(count)], grid * size

@@ -58,9 +58,15 @@ def _merge(known: View, view: View, name: str, recipe: Recipe) -> View:
             "Train them all with --no-locate, or with one that does as their --template."
         )
     frame = known.frame.model_copy(update={"min_contrast": view.frame.min_contrast})
-    if frame != view.frame:
+    scales = {known.mm_per_pixel, view.mm_per_pixel} - {None}
+    if frame != view.frame or len(scales) > 1:
         raise InputError(
             f"{recipe.folder} learnt other frames for view {name} than an earlier recipe. "
             "If it is another camera, train it with another --view."
         )
-    return View(frame=known.frame, locate=known.locate, checks=known.checks | view.checks)
+    return View(
+        frame=known.frame,
+        mm_per_pixel=known.mm_per_pixel or view.mm_per_pixel,
+        locate=known.locate,
+        checks=known.checks | view.checks,
+    )

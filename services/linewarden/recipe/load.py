@@ -44,6 +44,11 @@ class Recipe:
         calibration = self.cards[check.model].calibration
         return check.threshold or calibration.threshold(self.spec.check_budget)
 
+    def confidences(self, check: Check) -> dict[str, float]:
+        """What a finding of each class must exceed to count, in the model's order of classes."""
+        threshold, classes = self.threshold(check), self.cards[check.model].classes
+        return {label: check.rule(label).confidence or threshold for label in classes}
+
 
 def load_recipe(path: str | os.PathLike[str]) -> Recipe:
     """Open a recipe by its folder or its recipe.yaml. `InputError` names whatever is wrong."""
@@ -62,13 +67,7 @@ def load_recipe(path: str | os.PathLike[str]) -> Recipe:
     for key, check in spec.checks():
         name = card_path(check.model)
         card = validate(ModelCard, json.loads(_read_checked(folder, name, checksums)), name)
-        size = check.region and (check.region.width, check.region.height)
-        if size != card.region_size:
-            calibrated = "{}x{} pixels".format(*card.region_size) if card.region_size else "no"
-            raise InputError(
-                f"{source}: {key}.region: the model was calibrated with {calibrated} region. "
-                "For another, train again with --region."
-            )
+        _require_suited(check, card, f"{source}: {key}")
         cards[check.model] = card
     version = digest((text + json.dumps(checksums, sort_keys=True)).encode())[:16]
     return Recipe(folder, spec, version, checksums, cards)
@@ -87,6 +86,23 @@ def files_in_use(spec: RecipeSpec) -> list[tuple[str, str]]:
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def _require_suited(check: Check, card: ModelCard, at: str) -> None:
+    if check.kind != card.kind:
+        raise InputError(f"{at}.kind: the model was trained to be of kind {card.kind}")
+    if (check.region and (check.region.width, check.region.height)) != card.region_size:
+        calibrated = "{}x{} pixels".format(*card.region_size) if card.region_size else "no"
+        raise InputError(
+            f"{at}.region: the model was calibrated with {calibrated} region. "
+            "For another, train again with --region."
+        )
+    if unknown := check.classes.keys() - card.classes:
+        raise InputError(
+            f"{at}.classes.{min(unknown)}: the model's classes are {', '.join(card.classes)}"
+        )
+    if card.classes and all(check.rule(label).good for label in card.classes):
+        raise InputError(f"{at}.classes: every class is good, so the check would pass any part")
 
 
 def _read_spec(path: Path) -> str:

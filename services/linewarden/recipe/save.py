@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -87,7 +88,17 @@ def _to_yaml(spec: RecipeSpec) -> str:
     fields = spec.model_dump(mode="json", exclude_none=True)
     for view in fields["views"].values():
         for side in ("width", "height"):
-            low, high = view["frame"][side]
-            view["frame"][side] = low if low == high else [low, high]
+            _shorten_range(view["frame"], side)
+        for check in view["checks"].values():
+            for rule in check["classes"].values():
+                _shorten_range(rule, "count")
+            for key in ("classes", "ignore"):
+                if not check[key]:
+                    del check[key]
     body = yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, default_flow_style=None)
     return _HEADER + body
+
+
+def _shorten_range(fields: dict[str, Any], key: str) -> None:
+    if key in fields and fields[key][0] == fields[key][1]:
+        fields[key] = fields[key][0]

@@ -5,7 +5,15 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    model_validator,
+)
 
 from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_SIDE, MAX_VIEWS
@@ -22,7 +30,20 @@ def _plain_name(name: str) -> str:
     return name
 
 
+def _length(value: object) -> str:
+    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *(px|mm)", str(value).strip())
+    if not match:
+        raise ValueError("a size is a number and its unit, such as 12 px or 0.5 mm")
+    return " ".join(match.groups())
+
+
+def _as_range(value: object) -> object:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+Kind = Literal["anomaly", "detect", "classify"]
 Name = Annotated[str, Field(max_length=64), AfterValidator(_plain_name)]
+Length = Annotated[str, BeforeValidator(_length)]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Scale = Annotated[float, Field(ge=0.25, le=4)]
 Bits = Annotated[int, Field(ge=8, le=16)]
@@ -32,9 +53,8 @@ FalseReject = Annotated[
     Field(ge=MIN_FALSE_REJECT, le=MAX_FALSE_REJECT),
     BeforeValidator(lambda v: float(v[:-1]) / 100 if str(v).endswith("%") else v),
 ]
-SideRange = Annotated[
-    tuple[Side, Side], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else (v, v))
-]
+SideRange = Annotated[tuple[Side, Side], BeforeValidator(_as_range)]
+CountRange = Annotated[tuple[NonNegativeInt, NonNegativeInt], BeforeValidator(_as_range)]
 
 
 class Strict(BaseModel):
@@ -79,18 +99,78 @@ class Region(Strict):
         return 0 <= self.x <= shape[1] - self.width and 0 <= self.y <= shape[0] - self.height
 
 
+class ClassRule(Strict):
+    """What a class means. Unless it is good or counted, it is a defect."""
+
+    good: bool | None = None
+    count: CountRange | None = None  # how many a good part has: least and most
+    confidence: Annotated[float, Field(gt=0, lt=1)] | None = None  # the check's threshold
+    min_size: Length | None = None  # of a box's longer side
+    disposition: Name | None = None  # the check's
+
+    @property
+    def is_defect(self) -> bool:
+        return not self.good and self.count is None
+
+    def miscount(self, found: int) -> int:
+        """How many are missing, or too many."""
+        return max(self.count[0] - found, found - self.count[1], 0) if self.count else 0
+
+    def min_pixels(self, mm_per_pixel: float | None) -> float:
+        number, unit = (self.min_size or "0 px").split()
+        return float(number) / (mm_per_pixel if unit == "mm" and mm_per_pixel else 1)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.count and self.count[0] > self.count[1]:
+            raise ValueError("count is a number, or [least, most]")
+        if self.good and (self.count or self.disposition):
+            raise ValueError("a good class fails no part, so it takes no count or disposition")
+        return self
+
+
+_DEFECT = ClassRule()
+
+
 class Check(Strict):
-    kind: Literal["anomaly"]
+    kind: Kind
     model: Name
     region: Region | None = None  # the whole frame
     disposition: Name = "scrap"
     threshold: Annotated[float, Field(gt=0)] | None = None  # from the false-reject budget
+    classes: dict[str, ClassRule] = {}
+    ignore: tuple[Region, ...] = ()
+
+    def rule(self, label: str) -> ClassRule:
+        return self.classes.get(label, _DEFECT)
+
+    def disposition_of(self, label: str) -> str:
+        return self.rule(label).disposition or self.disposition
+
+    @model_validator(mode="after")
+    def _suits_kind(self) -> Self:
+        if self.kind == "anomaly" and self.classes:
+            raise ValueError("an anomaly check has no classes")
+        if self.kind != "anomaly" and (self.threshold or 0) >= 1:
+            raise ValueError("this check's threshold is a confidence, so it is below 1")
+        boxed = self.ignore or any(rule.count or rule.min_size for rule in self.classes.values())
+        if self.kind == "classify" and boxed:
+            raise ValueError("a classifier sees no boxes, so it takes no ignore, count or min_size")
+        return self
 
 
 class View(Strict):
     frame: FrameSpec
+    mm_per_pixel: Annotated[float, Field(gt=0)] | None = None
     locate: Locate | None = None
     checks: dict[Name, Check] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _knows_scale(self) -> Self:
+        rules = (rule for check in self.checks.values() for rule in check.classes.values())
+        if not self.mm_per_pixel and any((rule.min_size or "").endswith("mm") for rule in rules):
+            raise ValueError("a min_size in mm needs the view's mm_per_pixel")
+        return self
 
 
 class Rules(Strict):
@@ -136,8 +216,8 @@ class RecipeSpec(Strict):
     @model_validator(mode="after")
     def _known_dispositions(self) -> Self:
         for key, check in self.checks():
-            if check.disposition not in self.rules.dispositions:
-                raise ValueError(
-                    f"{key}.disposition: {check.disposition!r} is not in rules.dispositions"
-                )
+            asked = {f"{key}.classes.{name}": check.disposition_of(name) for name in check.classes}
+            for at, name in ({key: check.disposition} | asked).items():
+                if name not in self.rules.dispositions:
+                    raise ValueError(f"{at}.disposition: {name!r} is not in rules.dispositions")
         return self
