@@ -7,8 +7,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from linewarden.archive.layout import (
+    SAMPLES,
     assign_location,
     digest_frame,
+    is_sampled,
     locations,
     read_part,
     write_part,
@@ -18,6 +20,7 @@ from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_LINE_BYTES
 from linewarden.contract.v1.frame_pb2 import PIXEL_FORMAT_MONO16, Frame, RawPixels
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, Verdict
+from support.parts import overruling, passed
 
 RAW = RawPixels(
     format=PIXEL_FORMAT_MONO16, width=1, height=2, stride=4, significant_bits=12, data=b"ab..cd"
@@ -89,3 +92,22 @@ def test_an_altered_file_is_named(store, file):
 
     with pytest.raises(InputError, match=file):
         read_part(store, verdict.archive_location)
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (0, 1, 0)])
+def test_a_provisional_reject_stands_in_whatever_order_they_are_written(store, order):
+    verdicts = reject(), overruling(reject())
+    for index in order:
+        write_part(store, verdicts[index], FRAMES)
+
+    assert read_part(store, verdicts[0].archive_location) == (verdicts[1], FRAMES)
+
+
+def test_a_share_of_ok_parts_is_sampled_and_lies_apart_from_the_rejects(store):
+    verdicts = [passed(str(n)) for n in range(2000)]
+    counts = [sum(is_sampled(verdict, rate) for verdict in verdicts) for rate in (0, 0.1, 1)]
+    assign_location(verdicts[0], {})
+    write_part(store, verdicts[0], {})
+
+    assert counts == [0, pytest.approx(200, abs=40), 2000]
+    assert (locations(store), locations(store, SAMPLES)) == ([], [verdicts[0].archive_location])

@@ -1,17 +1,21 @@
-"""The contract of an object store. Another kind joins by adding its maker to STORES."""
+"""The contract of an object store, which a folder and real MinIO both keep."""
 
 import os
 
 import pytest
 
+from linewarden.archive import s3
 from linewarden.archive.store import FolderStore
+from linewarden.contract.errors import InputError
+from support.parts import bucket
+from support.real import ACCESS_KEY, SECRET, free_port
 
-STORES = [FolderStore]
 
-
-@pytest.fixture(params=STORES)
+@pytest.fixture(params=["folder", "s3"])
 def store(request, tmp_path):
-    return request.param(tmp_path / "archive")
+    if request.param == "folder":
+        return FolderStore(tmp_path / "archive")
+    return bucket(request.getfixturevalue("real_minio"))
 
 
 def test_objects_are_put_replaced_and_listed(store):
@@ -22,8 +26,44 @@ def test_objects_are_put_replaced_and_listed(store):
     assert [store.get(key) for key in store.keys("a")] == [b"", b"new"]
 
 
+def test_a_listing_gives_sizes_or_folders(store):
+    for key in ("a/b=%2F/c/d", "a/b", "a/c/d"):
+        store.put(key, key.encode())
+
+    assert store.sizes("a") == {"a/b": 3, "a/b=%2F/c/d": 11, "a/c/d": 5}
+    assert store.folders("a") == ["a/b=%2F", "a/c"]
+
+
+def test_creating_never_replaces(store):
+    for data in (b"first", b"second"):
+        store.create("a/b=%2F%20/c", data)
+
+    assert store.get("a/b=%2F%20/c") == b"first"
+
+
+def test_a_range_of_a_large_object_is_read(store):
+    data = os.urandom(6 * 2**20)
+    store.put("a/b", data)
+
+    assert store.get("a/b") == data
+    assert [store.get("a/b", 0, 3), store.get("a/b", 7, 3)] == [data[:3], data[7:10]]
+
+
+def test_objects_and_folders_are_removed_and_no_others(store, monkeypatch):
+    monkeypatch.setattr(s3, "_DELETE_BATCH", 2)
+    for key in ("a/b/1", "a/b/2/3", "a/b/%2F", "a/bc/1", "a/bc/2"):
+        store.put(key, b"")
+
+    store.delete("a/bc/1")
+    while store.trim("a/b"):
+        pass
+
+    assert store.keys("a") == ["a/bc/2"]
+
+
 def test_what_was_never_put_is_absent(store):
-    assert store.keys("a") == []
+    store.delete("a/b")
+    assert (store.keys("a"), store.folders("a"), store.trim("a")) == ([], [], False)
     with pytest.raises(FileNotFoundError):
         store.get("a/b")
 
@@ -49,3 +89,33 @@ def test_a_failed_write_leaves_the_old_file_and_its_retry_no_litter(tmp_path, mo
     store.put("a/b", b"new")
 
     assert [path.name for path in (tmp_path / "a").iterdir()] == ["b"]
+
+
+def assert_every_call_fails(store):
+    """And never as if the object were merely absent."""
+    calls = [(write, "a/b", b"") for write in (store.put, store.create)]
+    calls += [(call, "a/b") for call in (store.get, store.keys, store.delete, store.trim)]
+    for call, *arguments in calls:
+        with pytest.raises(OSError, match="bucket") as caught:
+            call(*arguments)
+        assert not isinstance(caught.value, FileNotFoundError)
+
+
+def test_a_dead_server_or_a_wrong_secret_is_an_error(real_minio):
+    for url, secret in [(f"http://127.0.0.1:{free_port()}", SECRET), (real_minio.url, "wrong")]:
+        assert_every_call_fails(s3.S3Store(url, ACCESS_KEY, secret, "bucket", "us-east-1"))
+
+
+def test_a_frozen_server_is_an_error(real_minio, monkeypatch):
+    monkeypatch.setattr(s3, "_TIMEOUT_S", 0.05)
+    with real_minio.frozen():
+        assert_every_call_fails(bucket(real_minio))
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [("127.0.0.1:9000", "bucket"), ("http://127.0.0.1/a", "bucket"), ("http://127.0.0.1", "a/b")],
+)
+def test_a_wrong_url_or_bucket_name_is_refused(url, name):
+    with pytest.raises(InputError):
+        s3.S3Store(url, "key", "secret", name, "us-east-1")

@@ -1,1 +1,1 @@
-"""Rejects out to storage, and back."""
+"""Parts and their verdicts out to storage, and back."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Affine, Image, scaling, translation
-from linewarden.contract.v1.verdict_pb2 import ViewResult
+from linewarden.contract.v1.verdict_pb2 import Box, ViewResult
 from linewarden.inference.anomaly import HeatMap
 from linewarden.preprocess.decode import as_rgb
 
@@ -53,11 +53,16 @@ def draw_overlay(
         marked = _resize(mask * np.uint8(255), size)  # any trace counts, so a hairline survives
         outlines, _ = cv2.findContours(marked, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(picture, outlines, -1, MASK_COLOUR, thickness)
-    for box in (finding.box for check in result.checks for finding in check.findings):
-        first = round(box.x * zoom_x), round(box.y * zoom_y)
-        last = round((box.x + box.width) * zoom_x) - 1, round((box.y + box.height) * zoom_y) - 1
-        cv2.rectangle(picture, first, last, BOX_COLOUR, thickness)
+    for finding in (finding for check in result.checks for finding in check.findings):
+        draw_box(cast(Image, picture), finding.box, (zoom_x, zoom_y), thickness)
     return cast(Image, picture)
+
+
+def draw_box(picture: Image, box: Box, zoom: tuple[float, float], thickness: int) -> None:
+    """`zoom` is the picture's width and height over the frame's."""
+    first = round(box.x * zoom[0]), round(box.y * zoom[1])
+    last = round((box.x + box.width) * zoom[0]) - 1, round((box.y + box.height) * zoom[1]) - 1
+    cv2.rectangle(picture, first, last, BOX_COLOUR, thickness)
 
 
 def relative_heat(

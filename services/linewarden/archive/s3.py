@@ -13,6 +13,7 @@ from minio import Minio
 from minio.datatypes import Object
 from minio.deleteobjects import DeleteObject
 from minio.error import MinioException, S3Error
+from minio.helpers import check_bucket_name
 
 from linewarden.archive.store import checked
 from linewarden.contract.errors import InputError
@@ -34,14 +35,18 @@ class S3Store:
         scheme, host, path, *_ = urlsplit(url)
         if scheme not in ("http", "https") or not host or "@" in host or path.strip("/"):
             raise InputError("the S3 URL must be a scheme and a host, as in http://127.0.0.1:9000")
-        self._client = Minio(
-            host,
-            access_key,
-            secret_key,
-            secure=scheme == "https",
-            region=region,
-            http_client=self._http,
-        )
+        try:
+            check_bucket_name(bucket)
+            self._client = Minio(
+                host,
+                access_key,
+                secret_key,
+                secure=scheme == "https",
+                region=region,
+                http_client=self._http,
+            )
+        except ValueError as error:
+            raise InputError(f"{self._name} cannot be used: {error}") from error
 
     def put(self, key: str, data: bytes) -> None:
         def write() -> None:

@@ -1,0 +1,105 @@
+"""Folders of files that each hold a stretch of the ledger, and how they are kept few.
+
+A run is named FIRST_to_LAST by its cursors, and holds every verdict between them that belongs in
+its folder. It never changes, and is removed only once a run that covers it is there. So a writer
+may die, wake late or work beside another: at worst some verdicts are there twice until the next
+compaction, and none is lost.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from linewarden.archive.archiver import Entry
+from linewarden.archive.store import ObjectStore
+
+FULL_BYTES = 32 * 2**20  # a merge stops here, which bounds its memory
+_FAN_IN = 3  # a run is merged with the later ones once they come to this many times its size
+_TO = "_to_"
+
+
+@dataclass(frozen=True)
+class Run:
+    key: str
+    first: str
+    last: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Format:
+    suffix: str
+    encode: Callable[[Sequence[Entry]], bytes]
+    merge: Callable[[Iterable[bytes]], bytes]  # of files in order, which may overlap
+
+
+def list_runs(store: ObjectStore, folder: str) -> list[Run]:
+    """In the ledger's order, a run before any that it covers."""
+    # One listing that meets a merge can miss both its inputs and its result.
+    listed = store.sizes(folder)
+    while (again := store.sizes(folder)) != listed:
+        listed = again
+    runs = []
+    for key, size in listed.items():
+        first, named, last = key.removeprefix(f"{folder}/").rpartition(".")[0].partition(_TO)
+        if named:
+            runs.append(Run(key, first, last, size))
+    runs.sort(key=lambda run: run.last, reverse=True)
+    return sorted(runs, key=lambda run: run.first)
+
+
+def append(store: ObjectStore, folder: str, entries: Sequence[Entry], kind: Format) -> None:
+    """Add the folder's next verdicts, but for those that an earlier try has added."""
+    tried = (run.last for run in list_runs(store, folder) if run.first <= entries[-1][0])
+    written = max(tried, default="")
+    if new := [entry for entry in entries if entry[0] > written]:
+        store.create(_key(folder, new[0][0], new[-1][0], kind), kind.encode(new))
+
+
+def compact(store: ObjectStore, folder: str, kind: Format, *, finished: bool = False) -> None:
+    """Merge what is due. A folder that is `finished` is left with as few runs as can be."""
+    while group := _due(list_runs(store, folder), finished):
+        key = _key(folder, group[0].first, max(run.last for run in group), kind)
+        if key != group[0].key:
+            try:
+                merged = kind.merge(store.get(run.key) for run in group)
+            except ValueError as error:
+                raise OSError(f"a file in {folder} is damaged: {error}") from error
+            store.create(key, merged)
+        for run in group:
+            if run.key != key:
+                store.delete(run.key)
+
+
+def _key(folder: str, first: str, last: str, kind: Format) -> str:
+    return f"{folder}/{first}{_TO}{last}{kind.suffix}"
+
+
+def _due(runs: list[Run], finished: bool) -> list[Run]:
+    """The next neighbours to merge. A verdict is rewritten about log n times in all."""
+    for earlier, later in pairwise(runs):
+        if later.first <= earlier.last:
+            return [earlier, later]
+    *closed, growing = _stretches(runs)
+    if finished:
+        closed.append(growing)
+    for stretch in closed:
+        if len(stretch) > 1:
+            return stretch
+    for index, run in enumerate(growing):
+        if run.size * _FAN_IN <= sum(later.size for later in growing[index + 1 :]):
+            return growing[index:] if index + 1 < len(growing) else []
+    return []
+
+
+def _stretches(runs: list[Run]) -> Iterator[list[Run]]:
+    """Neighbours that would fill one run, and last those that do not yet. Large runs are done."""
+    stretch: list[Run] = []
+    for run in runs:
+        large = run.size >= FULL_BYTES // 2
+        if not large:
+            stretch.append(run)
+        if large or sum(each.size for each in stretch) >= FULL_BYTES:
+            yield stretch
+            stretch = []
+    yield stretch
