@@ -531,7 +531,7 @@ class CheckInfo(_message.Message):
     name: _builtins.str
     """The name that verdicts give it."""
     kind: _builtins.str
-    """What it does, such as "anomaly"."""
+    """"anomaly", "detect" or "classify"."""
     threshold: _builtins.float
     """The highest score that passes."""
     disposition: _builtins.str
