@@ -13,10 +13,10 @@ from linewarden.contract.frames import FrameLike, as_frame
 from linewarden.contract.geometry import Image
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, Verdict, ViewResult
-from linewarden.inference.anomaly import HeatMap, find_anomalies, score_crop
+from linewarden.inference.anomaly import HeatMap
+from linewarden.inference.checks import ReadyCheck
 from linewarden.inference.parity import load_proven
 from linewarden.inference.runtime import Model
-from linewarden.preprocess.crop import plan_crop
 from linewarden.preprocess.decode import decode
 from linewarden.preprocess.frame import measure_contrast, require_learnt
 from linewarden.preprocess.view import Locator
@@ -44,10 +44,23 @@ class Inspector:
         self,
         recipe: Recipe | str | os.PathLike[str],
         load_model: Callable[[Recipe, str], Model] = load_proven,
+        min_confidence: float | None = None,
     ) -> None:
-        """`load_model` gives a proven model by its name. By default it runs in this process."""
+        """`load_model` gives a proven model by its name. By default it runs in this process.
+
+        Findings down to `min_confidence` are listed too. They change no score and no outcome.
+        """
+        if min_confidence is not None and not 0 <= min_confidence <= 1:
+            raise InputError(f"a minimum confidence is from 0 to 1, not {min_confidence}")
         self.recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-        self._models = {name: load_model(self.recipe, name) for name in self.recipe.cards}
+        models = {name: load_model(self.recipe, name) for name in self.recipe.cards}
+        self._checks = {
+            name: [
+                ReadyCheck(self.recipe, view, key, models[check.model], min_confidence)
+                for key, check in view.checks.items()
+            ]
+            for name, view in self.recipe.spec.views.items()
+        }
         self._locators = {
             name: Locator(view.locate, self.recipe.read)
             for name, view in self.recipe.spec.views.items()
@@ -99,14 +112,11 @@ class Inspector:
             result.pose.CopyFrom(located.pose)
             placement = located.placement
         with _timed(result, "checks_ms"):
-            for name, check in view.checks.items():
-                spec = self.recipe.cards[check.model].input
-                crop = plan_crop(image.shape, check.region, placement, spec)
-                score, heat = score_crop(self._models[check.model], image, crop)
-                threshold = self.recipe.threshold(check)
-                findings = find_anomalies(heat, threshold, image.shape) if score > threshold else []
-                result.checks.add(name=name, score=score, threshold=threshold, findings=findings)
-                examination.heat[name] = heat
+            for check in self._checks[result.name]:
+                checked, heat = check.run(image, placement)
+                result.checks.append(checked)
+                if heat:
+                    examination.heat[checked.name] = heat
 
 
 @contextmanager

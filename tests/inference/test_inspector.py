@@ -103,8 +103,7 @@ def test_a_failing_model_never_passes_a_part(tmp_path, fault):
             raise MemoryError
         return {"score": np.float32(0), "heat": np.zeros((12, 16))} | {fault: np.full(1, math.nan)}
 
-    inspector = Inspector(toy.toy_recipe(tmp_path / "recipe"))
-    inspector._models["toy"] = model
+    inspector = Inspector(toy.toy_recipe(tmp_path / "recipe"), lambda *_: model)
     verdict = inspector.inspect(toy.good_png())
     assert (verdict.outcome, verdict.cause) == (pb.OUTCOME_NOT_DECIDABLE, pb.CAUSE_CHECK_FAILED)
 

@@ -25,7 +25,7 @@ def test_a_recipe_written_by_0_1_0_keeps_its_version_and_verdicts():
     ("kind", "edit", "named"),
     [
         ("detect", {"classes": {"Bolt": {"count": 4}}}, "classes.Bolt: the model's classes are"),
-        ("detect", {"classes": {"bolt": {"count": [5, 4]}}}, "classes.bolt: count is"),
+        ("detect", {"classes": {"bolt": {"count": [5, 4]}}}, "classes.bolt.count: the least"),
         ("detect", {"classes": {"bolt": {"count": -1}}}, "classes.bolt.count"),
         ("detect", {"classes": {"bolt": {"confidence": 50}}}, "classes.bolt.confidence"),
         ("detect", {"classes": {"bolt": {"min_size": 12}}}, "such as 12 px or 0.5 mm"),

@@ -1,6 +1,7 @@
 """A part is bad until every check of every view has passed it."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 
 from linewarden.contract.v1.verdict_pb2 import (
@@ -11,11 +12,12 @@ from linewarden.contract.v1.verdict_pb2 import (
     OUTCOME_NOT_OK,
     OUTCOME_OK,
     Cause,
+    CheckResult,
     Verdict,
     ViewResult,
 )
 from linewarden.recipe.load import Recipe
-from linewarden.recipe.schema import RecipeSpec, View
+from linewarden.recipe.schema import Check, RecipeSpec, View
 
 
 def undecided_view(name: str, cause: Cause.ValueType, reason: str) -> ViewResult:
@@ -60,22 +62,48 @@ def _judge_view(view: View, result: ViewResult) -> None:
         result.MergeFrom(undecided_view(result.name, CAUSE_CHECK_FAILED, "not every check ran"))
     elif failed:
         result.outcome, result.cause = OUTCOME_NOT_OK, CAUSE_DEFECT
-        result.reason = ", ".join(
-            f"{check.name} scored {check.score:.3f}, over its threshold of {check.threshold:.3f}"
-            for check in failed
-        )
+        result.reason = ", ".join(_reason(view.checks[check.name], check) for check in failed)
     else:
         result.outcome = OUTCOME_OK
+
+
+def _reason(check: Check, result: CheckResult) -> str:
+    faults = [
+        f"{result.counts[label]} {label} and not {' to '.join(map(str, dict.fromkeys(expected)))}"
+        for label, expected in _miscounted(check, result).items()
+    ]
+    if check.kind != "anomaly":
+        defects = Counter(finding.label for finding in result.findings if finding.disposition)
+        faults += [f"{n} {label}" if n > 1 else label for label, n in defects.items()]
+    if faults:
+        return f"{result.name} found {', '.join(faults)}"
+    return f"{result.name} scored {result.score:.3f}, over its threshold of {result.threshold:.3f}"
+
+
+def _miscounted(check: Check, result: CheckResult) -> dict[str, tuple[int, int]]:
+    """The expected count of each class that has another."""
+    return {
+        label: rule.count
+        for label, rule in check.classes.items()
+        if rule.count and rule.miscount(result.counts.get(label, 0))
+    }
 
 
 def _disposition(spec: RecipeSpec, views: Iterable[ViewResult]) -> str:
     """The gravest that a failed check asks for. A defect counts even if another view is missing."""
     asked = {
-        spec.views[view.name].checks[check.name].disposition
+        disposition
         for view in views
-        for check in view.checks
-        if check.outcome == OUTCOME_NOT_OK
+        for result in view.checks
+        if result.outcome == OUTCOME_NOT_OK
+        for disposition in _asked(spec.views[view.name].checks[result.name], result)
     }
     return next(
         (name for name in spec.rules.dispositions if name in asked), spec.rules.not_decidable
     )
+
+
+def _asked(check: Check, result: CheckResult) -> set[str]:
+    asked = {finding.disposition for finding in result.findings if finding.disposition}
+    asked |= {check.disposition_of(label) for label in _miscounted(check, result)}
+    return asked or {check.disposition}

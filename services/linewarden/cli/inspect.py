@@ -42,6 +42,10 @@ def inspect(
         Path | None,
         typer.Option(metavar="FOLDER", help="Save each reject's frames with heat map and boxes."),
     ] = None,
+    min_confidence: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="List findings down to X too. No outcome changes."),
+    ] = None,
 ) -> None:
     """Judge parts from files. Exits 0 if all are OK, 1 if any is a reject, and 2 on an error.
 
@@ -53,6 +57,8 @@ def inspect(
 
     if server is not None and overlays:
         raise InputError("--overlays needs heat maps, which a server does not send")
+    if server is not None and min_confidence is not None:
+        raise InputError("--min-confidence needs weaker findings, which a server does not send")
     loaded = load_recipe(recipe)
     images = []
     for path in paths:
@@ -63,7 +69,7 @@ def inspect(
     warn_of_strays(parts)
 
     if server is None:
-        verdicts = _judge_here(loaded, parts, overlays)
+        verdicts = _judge_here(loaded, parts, overlays, min_confidence)
     else:
         verdicts = _judge_on_server(loaded, parts, server)
     outcomes: Counter[str] = Counter()
@@ -74,6 +80,9 @@ def inspect(
             typer.echo(to_json(verdict).encode())  # bytes, as JSON is UTF-8 in any locale
         else:
             results.print(_describe(verdict))
+            if min_confidence is not None:
+                for line in _list_findings(verdict):
+                    results.print(printable(line), style="dim")
     if not json:
         counts = ", ".join(f"{outcomes[name]} {name}" for name in _STYLES)
         noun, seconds = "part" if len(parts) == 1 else "parts", time.perf_counter() - start
@@ -88,13 +97,15 @@ def warn_of_strays(parts: Iterable["Part"]) -> None:
         errors.print(printable(f"warning: {stray} is named after no view, and is not inspected"))
 
 
-def _judge_here(recipe: "Recipe", parts: list["Part"], overlays: Path | None) -> Iterable[Verdict]:
+def _judge_here(
+    recipe: "Recipe", parts: list["Part"], overlays: Path | None, min_confidence: float | None
+) -> Iterable[Verdict]:
     from linewarden.archive.overlay import draw_overlay
     from linewarden.evaluation.parts import judge
     from linewarden.inspector import Inspector
     from linewarden.preprocess.decode import encode_png
 
-    inspector = Inspector(recipe)
+    inspector = Inspector(recipe, min_confidence=min_confidence)
     if overlays:
         overlays.mkdir(parents=True, exist_ok=True)
 
@@ -164,3 +175,14 @@ def _describe(verdict: Verdict) -> Text:
     if verdict.outcome != OUTCOME_OK:
         line.append(printable(f"  {verdict.reason} ({verdict.disposition})"), "dim")
     return line
+
+
+def _list_findings(verdict: Verdict) -> Iterable[str]:
+    for view in verdict.views:
+        for check in view.checks:
+            for finding in check.findings:
+                box = finding.box
+                yield (
+                    f"{'':15}{view.name} / {check.name}: {finding.label} {finding.confidence:.3f}, "
+                    f"{box.width}x{box.height} at {box.x},{box.y}"
+                )

@@ -1,12 +1,12 @@
 """A check's rules for its classes, as arrays that a model's labels can index."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linewarden.inference.boxes import Floats
-from linewarden.recipe.load import Recipe
 from linewarden.recipe.schema import Check
 
 
@@ -19,12 +19,11 @@ class ClassRules:
     counted: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, recipe: Recipe, check: Check) -> "ClassRules":
-        confidences = recipe.confidences(check)
-        rules = [check.rule(label) for label in confidences]
+    def of(cls, check: Check, classes: Sequence[str], threshold: float) -> "ClassRules":
+        rules = [check.rule(label) for label in classes]
         return cls(
-            recipe.threshold(check),
-            np.array(list(confidences.values())),
+            threshold,
+            np.array(list(check.confidences(classes, threshold).values())),
             np.array([rule.confidence is not None for rule in rules], bool),
             np.array([rule.is_defect for rule in rules], bool),
             np.array([rule.count is not None for rule in rules], bool),

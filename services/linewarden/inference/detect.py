@@ -20,7 +20,7 @@ from linewarden.inference.runtime import Model, Outputs
 from linewarden.inference.seams import merge_tiles, seen_better_elsewhere
 from linewarden.inference.tiles import run_tiles
 from linewarden.preprocess.crop import Crop
-from linewarden.recipe.card import ModelCard, Suppression
+from linewarden.recipe.card import Suppression
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,13 @@ class Proposals:
     by_tile: list[Detections]
     tiles: Boxes
     overlap: int
-    suppression: Suppression
     unlisted: float  # the most that a candidate can score and have found no room on its list
 
-    def detections(self, confidence: Floats) -> Detections:
+    def detections(self, suppression: Suppression, confidence: Floats) -> Detections:
         """The things that score over the confidence of their class, the best first."""
         found = []
         for candidates in self.by_tile:
-            own = suppress(candidates, self.suppression, confidence.min())
+            own = suppress(candidates, suppression, confidence.min())
             found.append(own[own.scores > confidence[own.labels]])
         return merge_tiles(found, self.tiles, self.overlap)
 
@@ -53,19 +52,19 @@ class Proposals:
         )
 
 
-def propose(model: Model, card: ModelCard, image: Image, crop: Crop, floor: float) -> Proposals:
+def propose(model: Model, image: Image, crop: Crop, classes: int, floor: float) -> Proposals:
     """While a tile has more candidates over `floor` than its list holds, tiles are made smaller."""
     while True:
         tiles = np.array([(x, y, x + w, y + h) for x, y, w, h in crop.tiles()], np.float64)
         by_tile, unlisted = [], 0.0
         for tile, outputs in zip(tiles, run_tiles(model, image, crop), strict=True):
-            own = read_candidates(outputs, len(card.classes))
+            own = read_candidates(outputs, classes)
             unlisted = max(unlisted, float(own.scores.min()))
             by_tile.append(replace(own, boxes=clip(own.boxes + tile[[0, 1, 0, 1]], tile)))
         spec = crop.spec
         half = int((tiles[0, 2:].max() + spec.overlap) / 2) + 16
         if unlisted <= floor or spec.size or spec.fixed_tile or half < 2 * spec.overlap + 32:
-            return Proposals(by_tile, tiles, spec.overlap, card.suppression, unlisted)
+            return Proposals(by_tile, tiles, spec.overlap, unlisted)
         crop = replace(crop, spec=spec.model_copy(update={"max_side": half}))
 
 

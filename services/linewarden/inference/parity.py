@@ -73,6 +73,16 @@ def observe(file: str, outputs: Outputs, classes: int, suppression: Suppression)
     )
 
 
+def outcome(kind: Kind, rules: ClassRules, seen: Reference) -> tuple[bool, list[int]]:
+    """Whether the input shows a defect, and the parts that are counted in it."""
+    scores = np.array(seen.class_scores)
+    if kind == "classify":
+        return weigh_classes(scores, rules)[0] > rules.threshold, []
+    sure = (box.label for box in seen.boxes if box.score > rules.confidence[box.label])
+    counted = sorted(label for label in sure if rules.counted[label])
+    return bool((scores > rules.confidence)[rules.defect].any()), counted
+
+
 def scores_agree(
     expected: float, actual: float, thresholds: Collection[float], tolerance: float
 ) -> bool:
@@ -102,8 +112,9 @@ def _departure(
     for box in expected.boxes[:_BOXES_COMPARED]:
         if not _proposed(box, read_candidates(outputs, len(card.classes)), card.tolerance):
             return f"has no {card.classes[box.label]} at {[round(edge) for edge in box.corners]}"
-    for rules in (ClassRules.of(recipe, check) for check in checks):
-        if _outcome(card.kind, rules, expected) != _outcome(card.kind, rules, actual):
+    for check in checks:
+        rules = ClassRules.of(check, card.classes, recipe.threshold(check))
+        if outcome(card.kind, rules, expected) != outcome(card.kind, rules, actual):
             return "gets another outcome"
     return None
 
@@ -118,13 +129,3 @@ def _proposed(box: ReferenceBox, candidates: Detections, tolerance: float) -> bo
     # Only a floor, since soft suppression may have lowered the box's own score.
     as_sure = candidates.scores >= box.score - tolerance
     return bool((in_place & as_sure & (candidates.labels == box.label)).any())
-
-
-def _outcome(kind: Kind, rules: ClassRules, seen: Reference) -> tuple[bool, list[int]]:
-    """Whether the input shows a defect, and the parts that are counted in it."""
-    scores = np.array(seen.class_scores)
-    if kind == "classify":
-        return weigh_classes(scores, rules)[0] > rules.threshold, []
-    sure = (box.label for box in seen.boxes if box.score > rules.confidence[box.label])
-    counted = sorted(label for label in sure if rules.counted[label])
-    return bool((scores > rules.confidence)[rules.defect].any()), counted

@@ -46,8 +46,7 @@ class Recipe:
 
     def confidences(self, check: Check) -> dict[str, float]:
         """What a finding of each class must exceed to count, in the model's order of classes."""
-        threshold, classes = self.threshold(check), self.cards[check.model].classes
-        return {label: check.rule(label).confidence or threshold for label in classes}
+        return check.confidences(self.cards[check.model].classes, self.threshold(check))
 
 
 def load_recipe(path: str | os.PathLike[str]) -> Recipe:

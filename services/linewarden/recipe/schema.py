@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -41,6 +41,12 @@ def _as_range(value: object) -> object:
     return value if isinstance(value, list | tuple) else (value, value)
 
 
+def _rising(span: tuple[int, int]) -> tuple[int, int]:
+    if span[0] > span[1]:
+        raise ValueError("the least comes before the most")
+    return span
+
+
 Kind = Literal["anomaly", "detect", "classify"]
 Name = Annotated[str, Field(max_length=64), AfterValidator(_plain_name)]
 Length = Annotated[str, BeforeValidator(_length)]
@@ -54,7 +60,9 @@ FalseReject = Annotated[
     BeforeValidator(lambda v: float(v[:-1]) / 100 if str(v).endswith("%") else v),
 ]
 SideRange = Annotated[tuple[Side, Side], BeforeValidator(_as_range)]
-CountRange = Annotated[tuple[NonNegativeInt, NonNegativeInt], BeforeValidator(_as_range)]
+CountRange = Annotated[
+    tuple[NonNegativeInt, NonNegativeInt], BeforeValidator(_as_range), AfterValidator(_rising)
+]
 
 
 class Strict(BaseModel):
@@ -122,8 +130,6 @@ class ClassRule(Strict):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if self.count and self.count[0] > self.count[1]:
-            raise ValueError("count is a number, or [least, most]")
         if self.good and (self.count or self.disposition):
             raise ValueError("a good class fails no part, so it takes no count or disposition")
         return self
@@ -143,6 +149,9 @@ class Check(Strict):
 
     def rule(self, label: str) -> ClassRule:
         return self.classes.get(label, _DEFECT)
+
+    def confidences(self, classes: Iterable[str], threshold: float) -> dict[str, float]:
+        return {label: self.rule(label).confidence or threshold for label in classes}
 
     def disposition_of(self, label: str) -> str:
         return self.rule(label).disposition or self.disposition
