@@ -1,0 +1,1 @@
+"""The plant on one machine: `linewarden up`, and each service alone."""

@@ -1,0 +1,66 @@
+"""What `up` itself keeps in the plant's folder, each as a small JSON file."""
+
+import json
+import secrets
+import socket
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from linewarden.archive.store import FolderStore
+from linewarden.contract.errors import InputError
+from linewarden.plant.servers.server import HOST
+
+PLANT_FOLDER = "plant"  # inside --data, apart from whatever `serve` keeps there
+STATE_FILE, SECRETS_FILE, PORTS_FILE = "plant.json", "secrets.json", "ports.json"
+
+_SECRETS = "queue_password", "ledger_password", "s3_access_key", "s3_secret_key", "ray_token"
+_PORTS = range(20_000, 30_000)  # below those that Linux lends, which may go during a restart
+
+
+def read(file: Path) -> dict[str, Any]:
+    """Empty if there is no such file."""
+    try:
+        content = json.loads(file.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except ValueError:
+        content = None
+    if not isinstance(content, dict):
+        raise InputError(f"{file} is damaged: delete it, and it will be made again")
+    return content
+
+
+def write(file: Path, content: dict[str, Any]) -> None:
+    """Whole or not at all. Only its owner may enter the folder, so the mode can follow."""
+    FolderStore(file.parent).put(file.name, f"{json.dumps(content, indent=2)}\n".encode())
+    file.chmod(0o600)
+
+
+def keep_secrets(folder: Path) -> dict[str, str]:
+    """Made at the first start."""
+    kept = {name: secrets.token_hex(20) for name in _SECRETS} | read(folder / SECRETS_FILE)
+    write(folder / SECRETS_FILE, kept)
+    return kept
+
+
+def keep_ports(folder: Path, names: Iterable[str], taken: Collection[int]) -> dict[str, int]:
+    """A free port for each name: the one that it had last time, where that can be."""
+    last: dict[str, int] = read(folder / PORTS_FILE)
+    ports: dict[str, int] = {}
+    for name in names:
+        port = last.get(name) or secrets.choice(_PORTS)
+        while port in taken or port in ports.values() or not is_free(HOST, port):
+            port = secrets.choice(_PORTS)
+        ports[name] = port
+    write(folder / PORTS_FILE, last | ports)
+    return ports
+
+
+def is_free(host: str, port: int) -> bool:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host.strip("[]"), port), family=family).close()
+    except (OSError, OverflowError):
+        return False
+    return True

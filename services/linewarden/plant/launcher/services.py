@@ -1,0 +1,93 @@
+"""Each service in a process of its own, configured by the environment.
+
+Each prints one line when it is ready, and drains on a first stop signal.
+"""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import uvloop
+
+from linewarden.plant.replica import Replica, start_logging
+from linewarden.plant.settings import Settings, Variables
+
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+
+
+def run_service(name: str) -> None:
+    start_logging(name)
+    if name == "gateway":
+        uvloop.run(_gateway(Settings.read()))
+    elif name == "ray":
+        _ray(Settings.read())
+    elif name == "triton":
+        _triton(_TritonSettings.read())
+    else:
+        uvloop.run(_stage(name, Settings.read()))
+
+
+async def _gateway(settings: Settings) -> None:
+    from linewarden.plant.gateway import serving
+
+    stop = asyncio.Event()
+    async with serving(settings) as address:
+        _announce(f"listening on {address}", _from_signal(stop.set))
+        await stop.wait()
+
+
+async def _stage(name: str, settings: Settings) -> None:
+    replica = Replica(name, settings)
+    await replica.ready()
+    _announce(f"{name} is ready", _from_signal(replica.drain))
+    await replica.task
+
+
+def _ray(settings: Settings) -> None:
+    from linewarden.plant.launcher.ray_head import running
+    from linewarden.plant.sizing import Sizing
+
+    stop = threading.Event()
+    with running(settings.folder / "ray", Sizing.read()) as address:
+        _announce(f"ray is ready on {address}", stop.set)
+        while not stop.wait(1):  # another of Ray's threads may be the one that gets the signal
+            pass
+
+
+class _TritonSettings(Variables):
+    """Triton is given no secret."""
+
+    folder: Path = Settings.model_fields["folder"].default
+    triton_address: str = Settings.model_fields["triton_address"].default
+
+
+def _triton(settings: _TritonSettings) -> None:
+    from linewarden.gateway.claims import parse_loopback
+    from linewarden.plant.servers.triton import triton_server
+
+    _, port = parse_loopback(settings.triton_address)
+    server = triton_server(settings.folder / "triton", port)
+    server.sweep()
+    os.chdir(server.folder)
+    os.execve(server.argv[0], server.argv, server.environment)
+
+
+def _from_signal(call: Callable[[], None]) -> Callable[[], object]:
+    loop = asyncio.get_running_loop()
+    return lambda: loop.call_soon_threadsafe(call)
+
+
+def _announce(line: str, drain: Callable[[], object]) -> None:
+    """Before this, and after a first signal, a signal ends the process at once."""
+
+    def on_signal(*_: object) -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        drain()
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, on_signal)
+    print(line, flush=True)

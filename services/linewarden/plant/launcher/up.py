@@ -1,0 +1,130 @@
+"""`linewarden up`: the whole plant on this machine, until a signal."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from linewarden.contract.errors import InputError
+from linewarden.gateway.claims import parse_loopback, sole_use_of
+from linewarden.gateway.server import _by_name as by_name
+from linewarden.plant.launcher import sessions
+from linewarden.plant.launcher.child import Child, Patience
+from linewarden.plant.launcher.folder import PLANT_FOLDER, SECRETS_FILE, STATE_FILE, read, write
+from linewarden.plant.launcher.given import roll_out
+from linewarden.plant.launcher.layout import Layout, lay_out
+from linewarden.plant.servers.fetch import fetch_all
+from linewarden.plant.servers.server import private_folder
+from linewarden.plant.sizing import Sizing
+from linewarden.recipe.load import Recipe, load_recipe
+
+log = logging.getLogger(__name__)
+
+
+def up(
+    paths: Sequence[Path],
+    data: Path,
+    listen: str,
+    gateways: int,
+    options: Mapping[str, Any],
+    announce: Callable[[str], None],
+) -> None:
+    """`options` are fields of `Settings`. Each gateway's address is announced once it can judge."""
+    recipes = [load_recipe(path) for path in paths]
+    by_name(recipes)  # refuses two of one name
+    parse_loopback(listen)
+    Sizing.read()
+    if data.exists() and not data.is_dir():
+        raise InputError(f"{data} is not a folder: choose another --data")
+    folder = data.resolve() / PLANT_FOLDER
+    with sole_use_of(folder):
+        private_folder(folder)
+        if (data / "ledger.sqlite").exists():
+            log.warning("%s has records of `serve`. The plant keeps its own in %s", data, folder)
+        fetch_all()
+        asyncio.run(_end_leftovers(folder))
+        layout = lay_out(folder, listen, gateways, options)
+        asyncio.run(_Plant(layout, recipes, announce).run())
+
+
+async def _end_leftovers(folder: Path) -> None:
+    """Of an `up` that was killed. Its children died with it, but one of theirs may not have."""
+    for process in read(folder / STATE_FILE).get("processes", []):
+        if process["pid"] and sessions.works_in(process["pid"], folder):
+            await sessions.end(process["pid"])
+
+
+class _Plant:
+    def __init__(
+        self, layout: Layout, recipes: list[Recipe], announce: Callable[[str], None]
+    ) -> None:
+        self._layout, self._recipes, self._announce = layout, recipes, announce
+        self._folder = layout.settings.folder
+        self._children: dict[str, Child] = {}
+        self._stopping = False
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        servers = [server for tier in self._layout.tiers for server in tier]
+        loop.set_default_executor(ThreadPoolExecutor(len(servers) + 1))  # a thread for each probe
+        serving = asyncio.create_task(self._serve())
+        for number in _stop_signals():
+            loop.add_signal_handler(number, self._on_signal, serving)
+        logs = private_folder(self._folder / "logs")
+        log.info("starting. Logs are in %s", logs)
+        # All at once, since each service waits for the servers that it needs.
+        self._children = {s.name: Child(s, logs, self._record, Patience()) for s in servers}
+        try:
+            await asyncio.wait([serving])
+            if not serving.cancelled():
+                serving.result()
+        finally:
+            self._stopping = True
+            for tier in self._layout.tiers:
+                await asyncio.gather(*(self._children[server.name].stop() for server in tier))
+            (self._folder / STATE_FILE).unlink(missing_ok=True)
+
+    async def _serve(self) -> None:
+        settings, gateways = self._layout.settings, self._layout.gateways
+        await asyncio.gather(*(child.started() for child in self._children.values()))
+        await asyncio.to_thread(roll_out, self._recipes, gateways[0], self._folder)
+        log.info(
+            "the archive is the S3 bucket %s at %s. Its keys are in %s",
+            *(settings.s3_bucket, settings.s3_url, self._folder / SECRETS_FILE),
+        )
+        for address in gateways:
+            self._announce(address)
+        await asyncio.Event().wait()
+
+    def _on_signal(self, serving: asyncio.Task[None]) -> None:
+        if self._stopping:
+            for child in self._children.values():
+                child.kill()
+        else:
+            log.info("draining. A second signal stops everything at once")
+            self._stopping = True
+            serving.cancel()
+
+    def _record(self) -> None:
+        processes = [
+            {
+                "name": name,
+                "role": name.partition("-")[0],
+                "pid": child.pid,
+                "address": child.server.url.rpartition("@")[2],  # without a password
+            }
+            for name, child in self._children.items()
+        ]
+        try:
+            write(self._folder / STATE_FILE, {"pid": os.getpid(), "processes": processes})
+        except OSError as error:  # a full disk must not keep a child from being started
+            log.warning("%s", error)
+
+
+def _stop_signals() -> list[signal.Signals]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]

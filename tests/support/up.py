@@ -1,0 +1,150 @@
+"""A real `linewarden up`, and its processes by role. Mark tests that use it `ray`."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import psutil
+import pytest
+
+from linewarden.plant.launcher import sessions
+from linewarden.plant.settings import PREFIX, Settings
+
+PATIENCE_S = 180
+
+# How the command line of each of Ray's processes starts.
+_INSIDE_RAY = {
+    "gcs": "gcs_server",
+    "raylet": "raylet",
+    "controller": "ray::ServeController",
+    "preprocess": "ray::ServeReplica:linewarden:preprocess",
+    "aggregator": "ray::ServeReplica:linewarden:aggregator",
+    "archiver": "ray::ServeReplica:linewarden:archiver",
+}
+
+
+def require_closed_network():
+    """Ray may start only where there is nothing but loopback to reach."""
+    if [name for _, name in socket.if_nameindex() if psutil.net_if_stats()[name].isup] != ["lo"]:
+        pytest.fail("this starts Ray, so it needs a network of loopback alone: use `make test`")
+
+
+def until(condition, seconds=PATIENCE_S):
+    """The condition's first true value."""
+    end = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < end, "the condition never held"
+        time.sleep(0.2)
+    return value
+
+
+def in_session(session, role):
+    """The processes that have one of Ray's roles, under the process that leads this session."""
+    found = []
+    for process in sessions.members(session):
+        with suppress(psutil.NoSuchProcess, IndexError):
+            if Path(process.cmdline()[0]).name.startswith(_INSIDE_RAY[role]):
+                found.append(process)
+    return found
+
+
+class Up:
+    """Roles: gateway, queue, ledger, minio, triton and ray, and within ray those of _INSIDE_RAY."""
+
+    def __init__(self, process, data, errors):
+        self.process, self.folder, self._errors = process, Path(data) / "plant", errors
+        self.addresses = []
+
+    @property
+    def address(self):
+        return self.addresses[0]
+
+    def wait_until_ready(self, gateways=1):
+        for _ in range(gateways):
+            line = self.process.stdout.readline()
+            assert line.startswith("listening on "), self.errors()
+            self.addresses.append(line.split()[-1])
+
+    def errors(self):
+        """What it has written to standard error."""
+        return os.pread(self._errors.fileno(), 2**20, 0).decode()
+
+    def log(self, name):
+        return (self.folder / "logs" / f"{name}.log").read_text(errors="replace")
+
+    def children(self):
+        """Each one's name, role, pid and address."""
+        try:
+            return json.loads((self.folder / "plant.json").read_text())["processes"]
+        except FileNotFoundError:
+            return []
+
+    def find(self, role):
+        """The role's living processes, as `psutil.Process`. None, while it is being restarted."""
+        if role in _INSIDE_RAY:
+            return [each for head in self.find("ray") for each in in_session(head.pid, role)]
+        pids = [child["pid"] for child in self.children() if child["role"] == role]
+        return [each for pid in pids for each in sessions.members(pid) if each.pid == pid]
+
+    def everything(self):
+        """Every living process but `up` itself, orphans included: all work in its folder."""
+        return [
+            process
+            for process in psutil.process_iter(["cwd"])
+            if Path(process.info["cwd"] or "/").is_relative_to(self.folder.resolve())
+        ]
+
+    def environment(self):
+        """That of the `ray` service, with which another node or service can join."""
+        return until(lambda: self.find("ray"))[0].environ()
+
+    def settings(self):
+        variables = self.environment()
+        names = {name: PREFIX + name.upper() for name in Settings.model_fields}
+        return Settings(**{name: variables[key] for name, key in names.items() if key in variables})
+
+    def stop(self, number=signal.SIGINT):
+        """Its exit code, once it has drained."""
+        self.process.send_signal(number)
+        return self.process.wait(PATIENCE_S)
+
+
+@contextmanager
+def starting(data, *arguments, environment=None, under=()):
+    """An `up` that is not yet ready. `under` is a command to run it with. It is killed at last."""
+    require_closed_network()
+    command = [*under, sys.executable, "-m", "linewarden", "up", "--data", data, *arguments]
+    with (
+        TemporaryFile("ab+") as errors,
+        subprocess.Popen(
+            list(map(str, command)),
+            env=os.environ | (environment or {}),
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+        ) as process,
+    ):
+        up = Up(process, data, errors)
+        try:
+            yield up
+        finally:
+            process.kill()
+            for each in up.everything():
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+
+
+@contextmanager
+def running_up(data, *recipes, gateways=1, **options):
+    """An `up` that judges parts by these recipe folders, on free ports."""
+    arguments = *recipes, "--listen", "127.0.0.1:0", "--gateways", gateways
+    with starting(data, *arguments, **options) as up:
+        up.wait_until_ready(gateways)
+        yield up
