@@ -15,7 +15,8 @@ from linewarden.contract.frames import as_frame
 from linewarden.contract.v1 import verdict_pb2 as v
 from linewarden.contract.v1.frame_pb2 import Frame, RawPixels
 from linewarden.gateway.client import AsyncClient
-from linewarden.gateway.server import SERVICE_NAME, serving
+from linewarden.gateway.listener import SERVICE_NAME
+from linewarden.gateway.server import serving
 from support.servers import archived, refused
 from support.toy import HEIGHT, THRESHOLD, WIDTH, bad_image, bad_png, good_image, good_png
 

@@ -1,7 +1,6 @@
-"""The contract of a ledger. Another kind joins by adding its opener to LEDGERS."""
+"""The contract of a ledger, which both kinds keep."""
 
 import asyncio
-from contextlib import asynccontextmanager
 from functools import partial
 
 import pytest
@@ -15,29 +14,27 @@ from linewarden.contract.v1.verdict_pb2 import (
 )
 from linewarden.gateway.ledger import UnknownCursor
 from linewarden.gateway.sqlite_ledger import SqliteLedger
+from linewarden.plant.ledger import RedisLedger
 
-
-@asynccontextmanager
-async def open_sqlite(folder):
-    ledger = SqliteLedger(folder / "ledger.sqlite")
-    await ledger.open()
-    try:
-        yield ledger
-    finally:
-        await ledger.close()
-
-
-LEDGERS = [open_sqlite]
 FRAMES = {"top": Frame(encoded=bytes(range(256)) * 100), "side": Frame(encoded=b"")}
 
 
-@pytest.fixture(params=LEDGERS)
+@pytest.fixture(params=["sqlite", "redis"])
 def check(request, tmp_path):
     """As a decorator, runs a coroutine on the ledger. Each use opens the same ledger anew."""
 
     async def run(steps):
-        async with request.param(tmp_path) as ledger:
+        if request.param == "sqlite":
+            ledger = SqliteLedger(tmp_path / "ledger.sqlite")
+        else:
+            server = request.getfixturevalue("real_ledger")
+            server.restart()  # by SIGKILL
+            ledger = RedisLedger(server.url, 2**30)
+        await ledger.open()
+        try:
             return await steps(ledger)
+        finally:
+            await ledger.close()
 
     return lambda steps: asyncio.run(run(steps))
 

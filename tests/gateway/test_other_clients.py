@@ -11,7 +11,7 @@ import pytest
 from google.protobuf.json_format import Parse
 
 from linewarden.contract.v1.verdict_pb2 import Verdict
-from linewarden.gateway.server import SERVICE_NAME
+from linewarden.gateway.listener import SERVICE_NAME
 from linewarden.inspector import Inspector
 from support.grpcurl import fetch_grpcurl
 from support.toy import bad_png, good_png

@@ -7,9 +7,9 @@ from grpc import StatusCode
 
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1 import verdict_pb2 as v
-from linewarden.gateway import server
+from linewarden.gateway import listener, server
+from linewarden.gateway.capacity import Capacity
 from linewarden.gateway.deadline import Deadline
-from linewarden.gateway.inspections import Capacity
 from linewarden.inspector import Inspector
 from support.servers import archived, gated_inspector, refused
 from support.toy import good_image, good_png
@@ -92,7 +92,7 @@ def slowed(function, seconds):
 def test_a_message_past_the_limit_is_refused_and_loses_no_verdict(
     start, connect, open_stream, recipe, monkeypatch
 ):
-    monkeypatch.setattr(server, "MAX_MESSAGE_BYTES", 2**20)
+    monkeypatch.setattr(listener, "MAX_MESSAGE_BYTES", 2**20)
     client = connect(start(recipe))
     stream = open_stream(client)
     stream.send("top", good_png(), "A7")
@@ -106,7 +106,7 @@ def test_a_message_past_the_limit_is_refused_and_loses_no_verdict(
 
 
 def test_calls_past_the_limit_are_refused(start, connect, recipe, monkeypatch):
-    monkeypatch.setattr(server, "MAX_CALLS", 2)
+    monkeypatch.setattr(listener, "MAX_CALLS", 2)
     client = connect(start(recipe))
     _watchers = client.watch(), client.watch()
 

@@ -10,7 +10,7 @@ from linewarden.contract.frames import as_frame
 from linewarden.contract.v1 import verdict_pb2 as v
 from linewarden.contract.v1.inspection_pb2 import InspectViewsRequest, InspectViewsResponse
 from linewarden.gateway import stream as stream_module
-from linewarden.gateway.server import SERVICE_NAME
+from linewarden.gateway.listener import SERVICE_NAME
 from support.servers import archived, gated_inspector, refused
 from support.toy import bad_png, good_png
 

@@ -19,18 +19,22 @@ from linewarden.inspector import Inspector
 PATIENCE_S = 30
 
 
-@contextmanager
 def running(recipes, data, **options):
-    """`serving` on a thread of its own. Yields the address, and fails if the loop saw an error."""
+    """The embedded server, on a thread of its own. Yields the address."""
+    return on_own_loop(serving(recipes, data, **options))
+
+
+@contextmanager
+def on_own_loop(server):
+    """Enters an async context manager on a new thread, and fails if its loop saw an error."""
     loop, errors = asyncio.new_event_loop(), []
     loop.set_exception_handler(lambda _, context: errors.append(context))
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
-    server = serving(recipes, data, **options)
     try:
-        address = asyncio.run_coroutine_threadsafe(server.__aenter__(), loop).result()
+        entered = asyncio.run_coroutine_threadsafe(server.__aenter__(), loop).result()
         try:
-            yield address
+            yield entered
         finally:
             asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), loop).result()
     finally:

@@ -10,8 +10,12 @@ from linewarden.cli.evaluate import evaluate
 from linewarden.cli.inspect import inspect
 from linewarden.cli.locate import locate
 from linewarden.cli.output import errors, printable
+from linewarden.cli.paste import paste
+from linewarden.cli.recipes import recipes
 from linewarden.cli.serve import serve
+from linewarden.cli.service import service
 from linewarden.cli.train import train
+from linewarden.cli.up import up
 from linewarden.contract.errors import InputError
 
 app = typer.Typer(
@@ -20,8 +24,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, train, inspect, evaluate, serve, combine, locate):
+for command in (demo, train, inspect, evaluate, serve, up, service, combine, locate, paste):
     app.command()(command)
+app.add_typer(recipes, name="recipes")
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ def serve(
     import asyncio
     import logging
 
-    from linewarden.gateway.inspections import Capacity
+    from linewarden.gateway.capacity import Capacity
     from linewarden.gateway.server import serving
 
     async def run() -> None:

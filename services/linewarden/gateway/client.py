@@ -29,6 +29,10 @@ _OPTIONS = (
 )
 
 
+def open_channel(address: str) -> grpc.Channel:
+    return grpc.insecure_channel(address, _OPTIONS)
+
+
 class _Requests:
     """What the two clients share. An empty line or recipe means the server's default."""
 
@@ -77,7 +81,7 @@ class Client(_Requests):
         timeout: float = DEFAULT_TIMEOUT_S,
     ) -> None:
         super().__init__(line, recipe, timeout)
-        self._channel = grpc.insecure_channel(address, _OPTIONS)
+        self._channel = open_channel(address)
         self._stub = InspectionServiceStub(self._channel)
 
     def inspect(
@@ -106,7 +110,8 @@ class Client(_Requests):
         return call
 
     def recipes(self) -> list[pb.RecipeInfo]:
-        return list(self._stub.ListRecipes(pb.ListRecipesRequest(), timeout=self.timeout).recipes)
+        request = pb.ListRecipesRequest(line=self.line)
+        return list(self._stub.ListRecipes(request, timeout=self.timeout).recipes)
 
     def close(self) -> None:
         self._channel.close()
@@ -157,8 +162,8 @@ class AsyncClient(_Requests):
         return aiter(call)
 
     async def recipes(self) -> list[pb.RecipeInfo]:
-        response = await self._stub.ListRecipes(pb.ListRecipesRequest(), timeout=self.timeout)
-        return list(response.recipes)
+        request = pb.ListRecipesRequest(line=self.line)
+        return list((await self._stub.ListRecipes(request, timeout=self.timeout)).recipes)
 
     async def close(self) -> None:
         await self._channel.close()

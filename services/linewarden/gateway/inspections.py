@@ -6,71 +6,58 @@ All of this runs on the event loop, and waits for workers and disks only under a
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 
 from grpc import StatusCode
 
 from linewarden.archive.layout import digest_frame
-from linewarden.contract.limits import MAX_BYTES_IN_FLIGHT, MAX_PARTS_IN_FLIGHT, MAX_PROVISIONAL
-from linewarden.contract.v1.verdict_pb2 import (
-    CAUSE_CONFLICTING_VIEWS,
-    CAUSE_OVERLOADED,
-    OUTCOME_OK,
-    Verdict,
-)
+from linewarden.contract.limits import MAX_PROVISIONAL
+from linewarden.contract.v1.verdict_pb2 import CAUSE_OVERLOADED, OUTCOME_OK, Verdict
+from linewarden.gateway.capacity import Capacity, Room
+from linewarden.gateway.examiner import Examiner
 from linewarden.gateway.ledger import Name
 from linewarden.gateway.part import Part, name_taken
 from linewarden.gateway.records import Records
 from linewarden.gateway.requests import Delivery, Refused
-from linewarden.gateway.workers import Workers
-
-
-@dataclass(frozen=True)
-class Capacity:
-    """What may be in flight at once. A part past it is turned away as overloaded."""
-
-    parts: int = MAX_PARTS_IN_FLIGHT
-    frame_bytes: int = MAX_BYTES_IN_FLIGHT
+from linewarden.recipe.load import Recipe
 
 
 class Inspections:
-    def __init__(self, workers: Workers, records: Records, capacity: Capacity) -> None:
-        self._workers, self._records, self._capacity = workers, records, capacity
+    def __init__(self, examiner: Examiner, records: Records, capacity: Capacity) -> None:
+        self._examiner, self._records, self._room = examiner, records, Room(capacity)
         self._gathering: dict[Name, Part] = {}  # the sending that a name's next view joins
         self._deciding: dict[Name, Part] = {}  # the sending that its verdict comes from
         self._verdicts: dict[Name, asyncio.Future[Verdict]] = {}  # for the same names
         self._answers: set[asyncio.Task[Verdict]] = set()
-        self._admitted: set[Part] = set()  # those that hold frames
-        self._frame_bytes = 0
         self._draining = False
 
     def deliver(self, delivery: Delivery) -> asyncio.Task[Verdict]:
         """Take in views. The task gives their part's verdict or `Refused`: never cancel it."""
         arrival = time.monotonic()
         digests = {view: digest_frame(frame) for view, frame in delivery.frames.items()}
-        part = self._gathering.get(delivery.name)
-        if part is None or part.gathered.is_set() or arrival >= part.deadline.checks:
+        if not (part := self._open_part(delivery.name, arrival)):
             part = self._open(delivery, arrival)
         elif part.disagrees_with(delivery, digests):
-            # Two parts share a name, and nobody can say whose the remaining views are.
-            part.conflicted = True
-            reason = "other pixels or another recipe came under the part's name"
-            part.give_up(CAUSE_CONFLICTING_VIEWS, reason, views=digests)
+            part.give_up_as_conflicted(digests)
             raise name_taken("other pixels or another recipe")
 
         new = {view: frame for view, frame in delivery.frames.items() if view not in part.digests}
         part.note(digests, delivery.tags)
-        if new and self._deciding.get(part.name) is part:
+        if new and self._needs_examining(part, delivery):
             size = sum(digests[view].size_bytes for view in new)
-            if shortage := self._shortage(part, size):
+            if shortage := self._room.shortage(part, size) or self._examiner.shortage(part):
                 part.give_up(CAUSE_OVERLOADED, f"the queue is full: {shortage}", views=new)
             else:
-                self._admitted.add(part)
-                self._frame_bytes += size
-                part.examine(new, self._workers)
+                self._room.take(part, size)
+                part.frames.update(new)
+                self._examiner.examine(part, new, delivery.whole)
         if delivery.whole or len(part.digests) == len(part.recipe.spec.views):
             part.stop_gathering()
         return part.answer
+
+    def recipe_of(self, name: Name) -> Recipe | None:
+        """The version that a part began under, while more of its views may come."""
+        part = self._open_part(name, time.monotonic())
+        return part.recipe if part else None
 
     async def wait_for(self, line: str, part_id: str, attempt: int | None) -> None:
         """Until this attempt has its verdict if it is in flight, or without one, all the part's."""
@@ -81,6 +68,7 @@ class Inspections:
         ]
         if verdicts:
             await asyncio.wait(verdicts)
+        await self._examiner.wait_for(line, part_id, attempt)
 
     async def drain(self) -> None:
         """Refuse new parts, and answer those in flight. Their remaining views are still taken."""
@@ -96,7 +84,7 @@ class Inspections:
             raise Refused(StatusCode.UNAVAILABLE, "the ledger is failing, and the journal is full")
         part = Part(delivery, arrival)
         first = self._deciding.setdefault(part.name, part)
-        if first.recipe is not part.recipe:
+        if first.recipe.spec.name != part.recipe.spec.name:
             raise name_taken(f"the recipe {first.recipe.spec.name}")
         if first is part:
             self._verdicts[part.name] = asyncio.create_task(self._decide(part))
@@ -106,49 +94,54 @@ class Inspections:
         part.answer.add_done_callback(self._forget)
         return part
 
-    def _shortage(self, part: Part, size: int) -> str | None:
-        if part not in self._admitted and len(self._admitted) >= self._capacity.parts:
-            return f"{self._capacity.parts} parts are in flight"
-        if self._frame_bytes + size > self._capacity.frame_bytes:
-            return f"frames in flight would pass {self._capacity.frame_bytes / 2**20:g} MiB"
-        if not self._workers.has_time(part.deadline.checks):
-            return "the wait would outlast the deadline"
-        return None
+    def _open_part(self, name: Name, now: float) -> Part | None:
+        """The sending that a view of this name would join."""
+        part = self._gathering.get(name)
+        return part if part and not part.gathered.is_set() and now < part.deadline.checks else None
+
+    def _needs_examining(self, part: Part, delivery: Delivery) -> bool:
+        """A retry does not, unless only the examiner can tell whether all its views came again."""
+        may_be_split = self._examiner.shared and len(part.recipe.spec.views) > 1
+        return self._deciding.get(part.name) is part or (may_be_split and not delivery.whole)
 
     async def _decide(self, part: Part) -> Verdict:
         """The verdict under this name: the one on record, or else this part's."""
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(part.deadline.checks):
-                    with suppress(OSError):  # then recording will find it, or fail as well
-                        if recorded := await self._records.get(*part.name):
-                            return recorded
-                    await part.examined.wait()
+            async with part.while_there_is_time():
+                with suppress(OSError):  # then recording will find it, or fail as well
+                    if recorded := await self._records.get(*part.name):
+                        return recorded
+                await part.examined.wait()
+            if part.recorded:
+                return part.recorded
             part.stop_gathering()
-            part.drop_work()
+            part.examined.set()
+            await self._examiner.recall(part)
             disposition = part.recipe.spec.rules.not_decidable
             return await self._records.settle(
                 part.verdict(), part.frames, part.deadline, disposition
             )
         finally:
-            part.drop_work()
-            self._frame_bytes -= sum(part.digests[view].size_bytes for view in part.frames)
-            part.frames.clear()
-            self._admitted.discard(part)
+            part.examined.set()
             del self._deciding[part.name], self._verdicts[part.name]
 
     async def _answer(self, part: Part, deciding: asyncio.Future[Verdict]) -> Verdict:
+        verdict = None
         try:
             verdict = await deciding
             if verdict.outcome == OUTCOME_OK and not part.gathered.is_set():
-                with suppress(TimeoutError):
-                    async with asyncio.timeout_at(part.deadline.checks):
-                        await part.gathered.wait()
+                async with part.while_there_is_time():
+                    await part.gathered.wait()
+                if not part.gathered.is_set():
+                    await self._examiner.recall(part)
             part.require_subject_of(verdict)
             return verdict
         finally:
             if self._gathering.get(part.name) is part:
                 del self._gathering[part.name]
+            self._examiner.release(part, verdict)
+            self._room.vacate(part)
+            part.frames.clear()
 
     def _forget(self, answer: asyncio.Task[Verdict]) -> None:
         self._answers.remove(answer)

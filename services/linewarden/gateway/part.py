@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Container, Mapping
+from collections.abc import AsyncIterator, Container, Mapping
+from contextlib import asynccontextmanager, suppress
 
 from grpc import StatusCode
 
 from linewarden.aggregator.rules import decide, undecided_view
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import (
+    CAUSE_CONFLICTING_VIEWS,
     CAUSE_DEADLINE_MISSED,
     OUTCOME_OK,
     Cause,
@@ -17,45 +19,64 @@ from linewarden.contract.v1.verdict_pb2 import (
     ViewResult,
 )
 from linewarden.gateway.deadline import Deadline
+from linewarden.gateway.ledger import Name
 from linewarden.gateway.requests import Delivery, Refused
-from linewarden.gateway.workers import Job, Workers
+from linewarden.recipe.load import Recipe
+
+_CONFLICT = "other pixels or another recipe came under the part's name"
 
 
 class Part:
-    """The first sending of a name is examined. Any other is a retry, and is only compared."""
+    """The first sending of a name decides its verdict. Any other is a retry, and is compared."""
 
     answer: asyncio.Task[Verdict]  # for those who sent its views
 
     def __init__(self, first: Delivery, arrival: float) -> None:
         self.name, self.recipe = first.name, first.recipe
+        self.names_recipe = first.names_recipe
         self.deadline = Deadline.after(arrival, first.recipe.spec.deadline_ms)
         self.digests: dict[str, FrameDigest] = {}  # of every view that came
         self.frames: dict[str, Frame] = {}  # of those that there was room for
+        self.tags: dict[str, str] = {}
+        self.recorded: Verdict | None = None  # if another put its name's verdict on record
         self.conflicted = False
         self.gathered = asyncio.Event()  # it takes no more views
         self.examined = asyncio.Event()  # and waits for no more results
-        self._tags: dict[str, str] = {}
-        self._jobs: list[Job] = []
         self._results: dict[str, ViewResult] = {}
+        self._timer: asyncio.Timeout | None = None
+
+    @asynccontextmanager
+    async def while_there_is_time(self) -> AsyncIterator[None]:
+        """Cut short, without an error, when the time for views and checks is up."""
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(self.deadline.checks) as self._timer:
+                    yield
+        finally:
+            self._timer = None
+
+    def backdate(self, start: float, recipe: Recipe) -> None:
+        """Its first view came to another gateway, at this time and under this version."""
+        self.recipe = recipe
+        self.deadline = Deadline.after(min(start, self.deadline.start), recipe.spec.deadline_ms)
+        if self._timer and not self._timer.expired():
+            self._timer.reschedule(self.deadline.checks)
 
     def disagrees_with(self, delivery: Delivery, digests: Mapping[str, FrameDigest]) -> bool:
         """Whether a delivery under this name must be of another part."""
-        return delivery.recipe is not self.recipe or any(
-            not _same_frame(digests[view], mine) if view in digests else delivery.whole
+        return delivery.recipe.spec.name != self.recipe.spec.name or any(
+            not same_frame(digests[view], mine) if view in digests else delivery.whole
             for view, mine in self.digests.items()
         )
 
     def note(self, digests: Mapping[str, FrameDigest], tags: Mapping[str, str]) -> None:
         if digests.keys() - self.digests.keys() or not self.digests:
-            self._tags = {**tags, **self._tags}
-            self.digests.update(digests)
+            self.tags = {**tags, **self.tags}
+            self.digests = {**digests, **self.digests}
 
-    def examine(self, frames: Mapping[str, Frame], workers: Workers) -> None:
-        self.frames.update(frames)
-        for view, frame in frames.items():
-            job = Job(self.recipe.spec.name, view, frame, self.deadline.checks, self._on_result)
-            self._jobs.append(job)
-            workers.submit(job)
+    def add_result(self, result: ViewResult) -> None:
+        self._results.setdefault(result.name, result)
+        self._check_examined()
 
     def stop_gathering(self) -> None:
         self.gathered.set()
@@ -66,49 +87,69 @@ class Part:
         for view in self.recipe.spec.views:
             if view in views or view not in self._results:
                 self._results[view] = undecided_view(view, cause, reason)
-        self.drop_work()
         self.gathered.set()
         self.examined.set()
 
-    def drop_work(self) -> None:
-        for job in self._jobs:
-            job.frame = None
-        self._jobs.clear()
+    def give_up_as_conflicted(self, views: Container[str]) -> None:
+        """Two parts share a name, and nobody can say whose the remaining views are."""
+        self.conflicted = True
+        self.give_up(CAUSE_CONFLICTING_VIEWS, _CONFLICT, views=views)
+
+    def hear(self, recorded: Verdict, *, vouched: bool) -> None:
+        """Another has put its name's verdict on record, and may vouch that all its views came."""
+        self.recorded = recorded
+        if vouched:
+            self.note(_judged(recorded), {})
+        self.gathered.set()
+        self.examined.set()
 
     def verdict(self) -> Verdict:
         """The verdict on the results so far."""
-        reason = f"it was not inspected within the deadline of {self.recipe.spec.deadline_ms} ms"
-        late = self.digests.keys() - self._results.keys()
-        missed = [undecided_view(view, CAUSE_DEADLINE_MISSED, reason) for view in late]
-        verdict = decide(self.recipe, [*self._results.values(), *missed])
-        verdict.line, verdict.part_id, verdict.attempt = self.name
-        verdict.tags.update(self._tags)
-        for view in verdict.views:
-            if view.name in self.digests:
-                view.frame.CopyFrom(self.digests[view.name])
-        verdict.elapsed_ms = round((time.monotonic() - self.deadline.start) * 1000, 3)
-        return verdict
+        start = self.deadline.start
+        return conclude(self.name, self.recipe, self.digests, self._results, self.tags, start)
 
     def require_subject_of(self, verdict: Verdict) -> None:
         """Refuse, unless the verdict under this name is about what this sending brought."""
         if verdict.recipe != self.recipe.spec.name:
             raise name_taken(f"the recipe {verdict.recipe}")
-        judged = {view.name: view.frame for view in verdict.views if view.HasField("frame")}
+        judged = _judged(verdict)
         for view in judged.keys() & self.digests.keys():
-            if not _same_frame(judged[view], self.digests[view]):
+            if not same_frame(judged[view], self.digests[view]):
                 raise name_taken(f"other pixels in the view {view}")
         if verdict.outcome == OUTCOME_OK and (
             self.conflicted or judged.keys() != self.digests.keys()
         ):
             raise name_taken("an OK, which is repeated only if every view comes again unchanged")
 
-    def _on_result(self, result: ViewResult) -> None:
-        self._results[result.name] = result
-        self._check_examined()
-
     def _check_examined(self) -> None:
         if self.gathered.is_set() and self.digests.keys() <= self._results.keys():
             self.examined.set()
+
+
+def conclude(
+    name: Name,
+    recipe: Recipe,
+    digests: Mapping[str, FrameDigest],
+    results: Mapping[str, ViewResult],
+    tags: Mapping[str, str],
+    start: float,
+) -> Verdict:
+    """The verdict on the views that came, as of now. `start` is on the monotonic clock."""
+    reason = f"it was not inspected within the deadline of {recipe.spec.deadline_ms} ms"
+    late = digests.keys() - results.keys()
+    missed = [undecided_view(view, CAUSE_DEADLINE_MISSED, reason) for view in late]
+    verdict = decide(recipe, [*results.values(), *missed])
+    verdict.line, verdict.part_id, verdict.attempt = name
+    verdict.tags.update(tags)
+    for view in verdict.views:
+        if view.name in digests:
+            view.frame.CopyFrom(digests[view.name])
+    verdict.elapsed_ms = round((time.monotonic() - start) * 1000, 3)
+    return verdict
+
+
+def conflicted_view(view: str) -> ViewResult:
+    return undecided_view(view, CAUSE_CONFLICTING_VIEWS, _CONFLICT)
 
 
 def name_taken(by: str) -> Refused:
@@ -118,6 +159,10 @@ def name_taken(by: str) -> Refused:
     )
 
 
-def _same_frame(one: FrameDigest, other: FrameDigest) -> bool:
+def same_frame(one: FrameDigest, other: FrameDigest) -> bool:
     declared_alike = one.HasField("raw") == other.HasField("raw") and one.raw == other.raw
     return declared_alike and one.sha256 == other.sha256
+
+
+def _judged(verdict: Verdict) -> dict[str, FrameDigest]:
+    return {view.name: view.frame for view in verdict.views if view.HasField("frame")}

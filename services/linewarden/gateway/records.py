@@ -10,21 +10,18 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from itertools import takewhile
 from typing import TypeVar
 
 from linewarden.archive.layout import assign_location
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.contract.v1.verdict_pb2 import (
-    CAUSE_LEDGER_UNAVAILABLE,
-    OUTCOME_NOT_DECIDABLE,
-    OUTCOME_OK,
-    Verdict,
-)
+from linewarden.contract.v1.verdict_pb2 import CAUSE_LEDGER_UNAVAILABLE, Verdict
 from linewarden.gateway.deadline import Deadline
 from linewarden.gateway.journal import Journal
 from linewarden.gateway.ledger import Ledger, Name
+from linewarden.gateway.recording import put_on_record, undecided
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -51,23 +48,23 @@ class Records:
 
         `disposition` is the recipe's for a part that is NOT_DECIDABLE.
         """
-        if verdict.outcome != OUTCOME_OK:
-            assign_location(verdict, frames)
         self._committing.add(Name.of(verdict))
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline.ledger):
-                    return await self._record(verdict, frames)
+                    return await self._record(verdict, frames, disposition)
             if not self.journal:
                 log.error("verdicts are provisional: %s", self._fault or "the ledger is too slow")
-            provisional = _provisional(verdict, disposition)
+            reason = "the verdict could not be put on record in time"
+            provisional = undecided(verdict, CAUSE_LEDGER_UNAVAILABLE, reason, disposition)
+            provisional.provisional = True
             assign_location(provisional, frames)
             written = self.journal.add(provisional, frames)
             await asyncio.wait([written], timeout=deadline.journal - time.monotonic())
             return provisional
         finally:
             self._committing.remove(Name.of(verdict))
-            self._announce()
+            self.announce()
 
     async def get(self, line: str, part_id: str, attempt: int | None) -> Verdict | None:
         """The verdict that stands. Without an attempt, that of the part's highest."""
@@ -105,6 +102,11 @@ class Records:
     async def mark_archived(self, cursors: Sequence[str]) -> None:
         await self.ledger.mark_archived(cursors)
 
+    def announce(self) -> None:
+        """Wake watchers, because the ledger may have changed."""
+        self._changed.set()
+        self._changed = asyncio.Event()
+
     async def keep_merging(self) -> None:
         while True:
             await self.merge()
@@ -121,22 +123,23 @@ class Records:
                 log.warning("every provisional verdict is now in the ledger")
 
     async def _merge(self, provisional: Verdict) -> bool:
-        verdict = _copy(provisional)
+        verdict = copy(provisional)
         try:
             frames = await self.journal.frames(verdict)
-            assign_location(verdict, frames)
-            await self.ledger.record(verdict, frames)
+            await put_on_record(self.ledger, verdict, frames, verdict.disposition)
         except OSError:
             return False
         self._merges += 1
         await self.journal.remove(verdict)
-        self._announce()
+        self.announce()
         return True
 
-    async def _record(self, verdict: Verdict, frames: Mapping[str, Frame]) -> Verdict:
+    async def _record(
+        self, verdict: Verdict, frames: Mapping[str, Frame], disposition: str
+    ) -> Verdict:
         while True:
             try:
-                standing = await self.ledger.record(verdict, frames)
+                standing = await put_on_record(self.ledger, verdict, frames, disposition)
             except OSError as error:
                 self._fault = str(error)
                 await asyncio.sleep(_RETRY_S)
@@ -154,23 +157,3 @@ class Records:
 
     def _is_settled(self, name: Name) -> bool:
         return name not in self._committing and self.journal.get(*name) is None
-
-    def _announce(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
-
-
-def _provisional(verdict: Verdict, disposition: str) -> Verdict:
-    reject = _copy(verdict)
-    reject.provisional = True
-    if verdict.outcome != OUTCOME_NOT_DECIDABLE:
-        reject.outcome, reject.cause = OUTCOME_NOT_DECIDABLE, CAUSE_LEDGER_UNAVAILABLE
-    reject.disposition = verdict.disposition or disposition
-    reject.reason = "the verdict could not be put on record in time"
-    if verdict.outcome != OUTCOME_OK:
-        reject.reason += f"; {verdict.reason}"
-    return reject
-
-
-def _copy(verdict: Verdict) -> Verdict:
-    return Verdict.FromString(verdict.SerializeToString())

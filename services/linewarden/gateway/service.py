@@ -1,7 +1,7 @@
 """The calls of proto/linewarden/v1/inspection.proto."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeAlias
 
@@ -10,14 +10,16 @@ from grpc import StatusCode
 
 from linewarden.contract.v1 import inspection_pb2 as pb
 from linewarden.contract.v1.inspection_pb2_grpc import InspectionServiceServicer
+from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.gateway.inspections import Inspections
 from linewarden.gateway.ledger import UnknownCursor
 from linewarden.gateway.records import Records
-from linewarden.gateway.requests import Refused, parse, parse_name
+from linewarden.gateway.requests import DEFAULT_LINE, Catalog, Refused, parse, parse_name
 from linewarden.gateway.stream import answer_views
 from linewarden.recipe.load import Recipe
 
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
+Lookup: TypeAlias = Callable[[str, str, int | None], Awaitable[Verdict | None]]
 
 _LOOKUP_S = 5.0
 
@@ -26,33 +28,29 @@ class InspectionService(InspectionServiceServicer):
     """Streams use `context.write`, which grpc.aio offers and the generated types do not know."""
 
     def __init__(
-        self, recipes: Mapping[str, Recipe], inspections: Inspections, records: Records
+        self, catalog: Catalog, inspections: Inspections, records: Records, look_up: Lookup
     ) -> None:
-        self._recipes, self._inspections, self._records = recipes, inspections, records
+        self._catalog, self._inspections = catalog, inspections
+        self._records, self._look_up = records, look_up
 
     async def Inspect(self, request: pb.InspectRequest, context: Context) -> pb.InspectResponse:
-        async with _status_codes(context):
-            answer = self._inspections.deliver(parse(request, self._recipes))
-            return pb.InspectResponse(verdict=await asyncio.shield(answer))
+        async with status_codes(context):
+            return pb.InspectResponse(verdict=await asyncio.shield(self._deliver(request)))
 
     async def InspectViews(  # type: ignore[override]
         self, requests: AsyncIterator[pb.InspectViewsRequest], context: Context
     ) -> None:
-        async with _status_codes(context):
-            await answer_views(
-                requests,
-                lambda request: self._inspections.deliver(parse(request, self._recipes)),
-                context.write,
-            )
+        async with status_codes(context):
+            await answer_views(requests, self._deliver, context.write)
 
     async def GetVerdict(
         self, request: pb.GetVerdictRequest, context: Context
     ) -> pb.GetVerdictResponse:
-        async with _status_codes(context):
+        async with status_codes(context):
             line, part_id, _ = parse_name(request.line, request.part_id, request.attempt)
             attempt = request.attempt if request.HasField("attempt") else None
             await self._inspections.wait_for(line, part_id, attempt)
-            verdict = await asyncio.wait_for(self._records.get(line, part_id, attempt), _LOOKUP_S)
+            verdict = await asyncio.wait_for(self._look_up(line, part_id, attempt), _LOOKUP_S)
             if verdict is None:
                 raise Refused(StatusCode.NOT_FOUND, f"line {line!r} has no such verdict on record")
             return pb.GetVerdictResponse(verdict=verdict)
@@ -60,7 +58,7 @@ class InspectionService(InspectionServiceServicer):
     async def WatchVerdicts(  # type: ignore[override]
         self, request: pb.WatchVerdictsRequest, context: Context
     ) -> None:
-        async with _status_codes(context):
+        async with status_codes(context):
             start = request.cursor
             if request.only_new and not start:
                 start = await self._records.ledger.end()
@@ -71,20 +69,28 @@ class InspectionService(InspectionServiceServicer):
     async def ListRecipes(
         self, request: pb.ListRecipesRequest, context: Context
     ) -> pb.ListRecipesResponse:
-        recipes = (_describe(self._recipes[name]) for name in sorted(self._recipes))
+        served = self._catalog(request.line or DEFAULT_LINE)
+        recipes = (_describe(served[name]) for name in sorted(served) if name)
         return pb.ListRecipesResponse(recipes=recipes)
+
+    def _deliver(
+        self, request: pb.InspectRequest | pb.InspectViewsRequest
+    ) -> asyncio.Task[Verdict]:
+        delivery = parse(request, self._catalog, self._inspections.recipe_of)
+        return self._inspections.deliver(delivery)
 
 
 @asynccontextmanager
-async def _status_codes(context: Context) -> AsyncIterator[None]:
+async def status_codes(context: Context) -> AsyncIterator[None]:
     try:
         yield
     except Refused as refusal:
         await context.abort(refusal.code, str(refusal))
     except UnknownCursor:
-        await context.abort(StatusCode.OUT_OF_RANGE, "the cursor is not from this ledger")
+        reason = "the cursor is not from this ledger, or is past its retention"
+        await context.abort(StatusCode.OUT_OF_RANGE, reason)
     except OSError:
-        await context.abort(StatusCode.UNAVAILABLE, "the ledger cannot be read")
+        await context.abort(StatusCode.UNAVAILABLE, "the ledger or the archive cannot be read")
 
 
 def _describe(recipe: Recipe) -> pb.RecipeInfo:

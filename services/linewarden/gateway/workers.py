@@ -5,34 +5,28 @@ import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
 
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.contract.v1.verdict_pb2 import ViewResult
+from linewarden.contract.v1.verdict_pb2 import Verdict, ViewResult
+from linewarden.gateway.examiner import QUEUE_SHARE, QUEUE_TOO_LONG
+from linewarden.gateway.part import Part
 from linewarden.inspector import Inspector
 from linewarden.preprocess.decode import decode
 from linewarden.recipe.load import Recipe
 
-# A queue that is let fill to the deadline finishes every view just too late.
-_QUEUE_SHARE = 0.6
 _COST_SAMPLES = 32
 
 
-@dataclass
-class Job:
-    recipe: str
-    view: str
-    frame: Frame | None  # None once nobody wants the result, which also frees the pixels
-    until: float  # on the monotonic clock
-    on_result: Callable[[ViewResult], None]  # called on the event loop, and only before `until`
-
-
 class Workers:
+    """The embedded `Examiner`."""
+
+    shared = False
+
     def __init__(self, inspectors: Iterable[Inspector], count: int) -> None:
         self._inspectors = {inspector.recipe.spec.name: inspector for inspector in inspectors}
         self._count = count
@@ -45,7 +39,7 @@ class Workers:
         """Run every view on every thread, so that no part pays for a first call."""
         for name, inspector in self._inspectors.items():
             for view in inspector.recipe.spec.views:
-                arguments = inspector, view, _sample_frame(inspector.recipe, view)
+                arguments = inspector, view, sample_frame(inspector.recipe, view)
                 together = threading.Barrier(self._count)
                 runs = (
                     self._threads.submit(_warm, together, *arguments) for _ in range(self._count)
@@ -53,22 +47,41 @@ class Workers:
                 seconds = await asyncio.gather(*map(asyncio.wrap_future, runs))
                 self._costs[name, view] = deque([min(seconds)], _COST_SAMPLES)
 
-    def has_time(self, until: float) -> bool:
-        """Whether the queue is short enough for work that must be done by then."""
-        wait = self._backlog_s / self._count
-        return self._jobs < 2 * self._count or wait <= _QUEUE_SHARE * (until - time.monotonic())
+    def shortage(self, part: Part) -> str | None:
+        wait, left = self._backlog_s / self._count, part.deadline.checks - time.monotonic()
+        has_time = self._jobs < 2 * self._count or wait <= QUEUE_SHARE * left
+        return None if has_time else QUEUE_TOO_LONG
 
-    def submit(self, job: Job) -> None:
-        loop = asyncio.get_running_loop()
-        costs = self._costs[job.recipe, job.view]
+    def examine(self, part: Part, views: Iterable[str], whole: bool) -> None:
+        for view in views:
+            self._submit(part, view)
+
+    async def recall(self, part: Part) -> None:
+        """The part has each result as soon as there is one."""
+
+    def release(self, part: Part, verdict: Verdict | None) -> None:
+        """Queued work looks at its part before it runs."""
+
+    async def wait_for(self, line: str, part_id: str, attempt: int | None) -> None:
+        """There is no other gateway."""
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def _submit(self, part: Part, view: str) -> None:
+        loop, recipe = asyncio.get_running_loop(), part.recipe.spec.name
+        costs = self._costs[recipe, view]
         queued, expected = time.monotonic(), statistics.fmean(costs)
         self._jobs += 1
         self._backlog_s += expected
 
+        def is_wanted() -> bool:
+            return not part.examined.is_set() and time.monotonic() < part.deadline.checks
+
         def work() -> None:
-            started, frame, result = time.monotonic(), job.frame, None
-            if frame is not None and started < job.until:
-                result = self._inspectors[job.recipe].examine(job.view, frame).result
+            started, frame, result = time.monotonic(), part.frames.get(view), None
+            if frame is not None and is_wanted():
+                result = self._inspectors[recipe].examine(view, frame).result
                 result.timings.queue_ms = round((started - queued) * 1000, 3)
             loop.call_soon_threadsafe(finish, result, time.monotonic() - started)
 
@@ -77,13 +90,10 @@ class Workers:
             self._backlog_s -= expected
             if result is not None:
                 costs.append(seconds)
-                if job.frame is not None and time.monotonic() < job.until:
-                    job.on_result(result)
+                if is_wanted():
+                    part.add_result(result)
 
         self._threads.submit(work)
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _warm(together: threading.Barrier, inspector: Inspector, view: str, frame: Frame) -> float:
@@ -94,7 +104,7 @@ def _warm(together: threading.Barrier, inspector: Inspector, view: str, frame: F
     return time.monotonic() - start
 
 
-def _sample_frame(recipe: Recipe, name: str) -> Frame:
+def sample_frame(recipe: Recipe, name: str) -> Frame:
     """A frame that gets through every stage: noise, with the template in the middle if any."""
     view = recipe.spec.views[name]
     height, width = view.frame.height[0], view.frame.width[0]

@@ -5,6 +5,7 @@ lua/ledger/common.lua lays out its keys.
 
 import re
 import secrets
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,8 +28,9 @@ _EXPIRE_BATCH = 500  # verdicts wait while a script runs
 
 
 class RedisLedger:
-    """A cursor is the ledger's random id and a position, so no other ledger will accept it.
+    """A cursor is the ledger's id and a position, so no other ledger will accept it.
 
+    The id starts with the time, so that the cursors of a replaced ledger sort before the new ones.
     Once `backlog_bytes` wait for the archive, it has no room for an OK or a NOT_OK.
     """
 
@@ -41,7 +43,8 @@ class RedisLedger:
             config = await self._redis.config_get(*_DURABLE)
         if wrong := [f"{key} {value}" for key, value in _DURABLE.items() if config[key] != value]:
             raise InputError(f"the ledger's Redis could lose verdicts: set {', '.join(wrong)}")
-        found, ledger_id = await self._run("open", FORMAT, secrets.token_hex(8))
+        new_id = f"{time.time_ns() // 10**6:012x}{secrets.token_hex(2)}"
+        found, ledger_id = await self._run("open", FORMAT, new_id)
         if int(found) != FORMAT:
             raise InputError(
                 f"the ledger has format {int(found)}, and this linewarden knows format {FORMAT}: "

@@ -24,6 +24,18 @@ Stage: TypeAlias = Callable[[Settings], AbstractAsyncContextManager[Gauge]]
 """Entered, a replica is warm and at work. Leaving finishes what it has taken, and takes no more."""
 
 
+def cpu_meter() -> Callable[[], float]:
+    """Gives the share of a core that this thread has used since the last call."""
+    last = time.thread_time(), time.monotonic()
+
+    def busy() -> float:
+        nonlocal last
+        (cpu, wall), last = last, (time.thread_time(), time.monotonic())
+        return min(1, (last[0] - cpu) / max(last[1] - wall, 1e-6))
+
+    return busy
+
+
 class Stopwatch:
     """How busy a number of hands are. Any thread may use it."""
 

@@ -16,10 +16,29 @@ Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class Settings(BaseSettings):
-    """docs/plant.md explains each."""
-
+class Variables(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    @classmethod
+    def read(cls, **given: Any) -> Self:
+        """From the environment, but for what is given. `InputError` names each wrong variable."""
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            faults = (f"{PREFIX}{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+            raise InputError("\n".join(faults)) from None  # the cause would show the secrets
+
+    def environment(self) -> dict[str, str]:
+        """This process's environment, with the variables that give another these settings."""
+        return os.environ | {
+            PREFIX + name.upper(): v.get_secret_value() if isinstance(v, SecretStr) else str(v)
+            for name, v in self
+            if v is not None
+        }
+
+
+class Settings(Variables):
+    """docs/plant.md explains each."""
 
     queue_url: SecretStr
     ledger_url: SecretStr
@@ -46,20 +65,3 @@ class Settings(BaseSettings):
     ledger_hours: Positive = 24
     ledger_verdicts: Count = 1_000_000
     archive_days: Count | None = None
-
-    @classmethod
-    def read(cls, **given: Any) -> Self:
-        """From the environment, but for what is given. `InputError` names each wrong variable."""
-        try:
-            return cls(**given)
-        except ValidationError as error:
-            faults = (f"{PREFIX}{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
-            raise InputError("\n".join(faults)) from None  # the cause would show the secrets
-
-    def environment(self) -> dict[str, str]:
-        """This process's environment, with the variables that give another these settings."""
-        return os.environ | {
-            PREFIX + name.upper(): v.get_secret_value() if isinstance(v, SecretStr) else str(v)
-            for name, v in self
-            if v is not None
-        }

@@ -1,0 +1,66 @@
+"""A plant's gateway, put together. It needs no Ray, so that it answers on time when Ray is down."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from linewarden.archive.lookup import find_verdict
+from linewarden.contract.v1.verdict_pb2 import Verdict
+from linewarden.gateway.capacity import Capacity
+from linewarden.gateway.chores import chores, finish, repeat
+from linewarden.gateway.claims import parse_loopback, sole_use_of
+from linewarden.gateway.inspections import Inspections
+from linewarden.gateway.journal import Journal
+from linewarden.gateway.listener import listening
+from linewarden.gateway.records import Records
+from linewarden.gateway.service import InspectionService
+from linewarden.plant.dispatch import Dispatcher
+from linewarden.plant.member import joining, open_bucket, open_ledger
+from linewarden.plant.recipe_service import RecipeService
+from linewarden.plant.settings import Settings
+from linewarden.recipe.load import Recipe
+
+_LINE_SHARE = 0.5
+_WATCH_EVERY_S = 0.05  # others write to the ledger, and nothing tells this gateway's watchers
+
+
+@asynccontextmanager
+async def serving(settings: Settings) -> AsyncIterator[str]:
+    """Yields the address once the ledger is open and the active recipes are known."""
+    parse_loopback(settings.listen)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(sole_use_of(settings.folder))
+        ledger = await stack.enter_async_context(open_ledger(settings))
+        journal = Journal(settings.folder / "journal")
+        stack.callback(journal.close)
+        records = Records(ledger, journal)
+        stack.push_async_callback(finish, records.merge, "merging the journal")
+        member = await stack.enter_async_context(joining(settings, "gateway", lambda r: r))
+        shelf, bucket = member.shelf, open_bucket(settings)
+        dispatcher = Dispatcher(member.queue, lambda version: shelf.held.get(version))
+        stack.push_async_callback(dispatcher.close)
+
+        async def wake_watchers() -> None:
+            records.announce()
+
+        def catalog(line: str) -> dict[str, Recipe]:
+            served = shelf.rollout.served(line).items()
+            return {name: shelf.held[version] for name, version in served if version in shelf.held}
+
+        async def look_up(line: str, part_id: str, attempt: int | None) -> Verdict | None:
+            recent = await records.get(line, part_id, attempt)
+            return recent or await asyncio.to_thread(find_verdict, bucket, line, part_id, attempt)
+
+        await stack.enter_async_context(
+            chores(
+                records.keep_merging(),
+                repeat(dispatcher.listen, 0, "hearing verdicts"),
+                repeat(wake_watchers, _WATCH_EVERY_S, "waking watchers"),
+            )
+        )
+        capacity = Capacity(settings.max_parts, settings.max_mib * 2**20, _LINE_SHARE)
+        inspections = Inspections(dispatcher, records, capacity)
+        service = InspectionService(catalog, inspections, records, look_up)
+        yield await stack.enter_async_context(
+            listening(settings.listen, service, inspections, RecipeService(member))
+        )

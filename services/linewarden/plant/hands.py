@@ -1,0 +1,121 @@
+"""The threads of a preprocess replica. Each takes one view at a time, so none is hoarded."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from linewarden.aggregator.rules import undecided_view
+from linewarden.contract.v1.frame_pb2 import Frame
+from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, ViewResult
+from linewarden.plant.connection import connect_blocking, failing_as_os_error, script
+from linewarden.plant.load import Stopwatch
+from linewarden.plant.member import Offer
+
+log = logging.getLogger(__name__)
+
+MAX_TAKES = 2  # a view that this many workers took and never finished is set aside
+
+_WAIT_S = 0.25
+_RETRY_S = 0.05
+_HUNG_S = 30.0  # past a view's deadline
+_COST_WEIGHT = 1 / 16  # of the latest view, in the running mean
+
+Examine = Callable[[str, str, Frame], ViewResult]
+"""A version, a view and its frame in; the result out, whatever goes wrong."""
+
+
+class _Job(NamedTuple):
+    """What lua/queue/take.lua returns."""
+
+    line: bytes
+    entry: bytes
+    sending_key: bytes
+    sending_id: bytes
+    view: bytes
+    version: bytes
+    frame_key: bytes
+    takes: int
+    queue_ms: int
+    left_ms: int
+
+
+class Hands:
+    def __init__(self, queue_url: str, count: int, examine: Examine, offer: Offer) -> None:
+        self._redis, self._examine, self._offer = connect_blocking(queue_url), examine, offer
+        self._threads = [
+            threading.Thread(target=self._work, name="preprocess", daemon=True)
+            for _ in range(count)
+        ]
+        self.stopwatch = Stopwatch(count)
+        self._able, self._stopping = threading.Event(), threading.Event()
+        self._hung_at: dict[int, float] = {}  # by thread, while it has a view
+        self._cost_s = 0.02
+        offer.worker = secrets.token_hex(8)
+        for thread in self._threads:
+            thread.start()
+
+    def set_able(self, able: bool) -> None:
+        """While it is not, views are left to other replicas."""
+        able = able and not self._stopping.is_set()
+        (self._able.set if able else self._able.clear)()
+        self._offer.hands = len(self._threads) if able else 0
+        self._offer.rate = self._offer.hands / self._cost_s
+
+    def check(self) -> None:
+        if not all(thread.is_alive() for thread in self._threads):
+            raise RuntimeError("a preprocess thread has died")
+        if any(time.monotonic() > limit for limit in list(self._hung_at.values())):
+            raise RuntimeError("a view has hung a preprocess thread")
+
+    def stop(self) -> None:
+        """Blocks until the views in hand are finished."""
+        self._stopping.set()
+        self.set_able(False)
+        for thread in self._threads:
+            thread.join(_HUNG_S)
+        self._redis.close()
+
+    def _work(self) -> None:
+        done: list[tuple[object, ...]] = []
+        while done or not self._stopping.is_set():
+            try:
+                with failing_as_os_error("queue"):
+                    job, done = self._swap(done), []
+                    if job:
+                        done = [(*script("queue/finish"), *job[:5], self._result(job))]
+            except OSError:
+                # A view may have been given to this worker unheard. Under a new name it is as good
+                # as dead, and so its views are given out again.
+                self._offer.worker, done = secrets.token_hex(8), []
+                time.sleep(_RETRY_S)
+
+    def _swap(self, done: list[tuple[object, ...]]) -> _Job | None:
+        """Hand in the last view's result and wait for the next view, in one round trip."""
+        able = self._able.wait(0 if done else _WAIT_S)
+        take = ("BLPOP", "bell", _WAIT_S), (*script("queue/take"), self._offer.worker)
+        pipeline = self._redis.pipeline(transaction=False)
+        for command in (*done, *(take if able else ())):
+            pipeline.execute_command(*command)
+        replies = pipeline.execute()
+        return _Job(*replies[-1]) if able and replies[-1] else None
+
+    def _result(self, job: _Job) -> bytes:
+        """Empty if the part has been answered meanwhile."""
+        view = job.view.decode()
+        if job.takes > MAX_TAKES:
+            log.error("a frame of line %r is set aside: workers die on it", job.line.decode())
+            reason = f"the frame is set aside: {MAX_TAKES} workers stopped while they had it"
+            return undecided_view(view, CAUSE_CHECK_FAILED, reason).SerializeToString()
+        start, me = time.monotonic(), threading.get_ident()
+        if (blob := self._redis.get(job.frame_key)) is None:
+            return b""
+        self._hung_at[me] = start + job.left_ms / 1000 + _HUNG_S
+        with self.stopwatch.working():
+            result = self._examine(job.version.decode(), view, Frame.FromString(blob))
+        del self._hung_at[me]
+        self._cost_s += _COST_WEIGHT * (time.monotonic() - start - self._cost_s)
+        result.timings.queue_ms = job.queue_ms
+        return result.SerializeToString()

@@ -1,0 +1,124 @@
+"""What gateways, preprocess replicas and aggregators have in common.
+
+Each follows the rollout, and reports to the queue what it has loaded and how much it can take.
+"""
+
+import asyncio
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeAlias, TypeVar
+
+from linewarden.archive.s3 import S3Store
+from linewarden.gateway.chores import chores, persist, repeat
+from linewarden.plant.depot import Depot
+from linewarden.plant.ledger import RedisLedger
+from linewarden.plant.queue import Queue
+from linewarden.plant.rollout import RolloutStore
+from linewarden.plant.settings import Settings
+from linewarden.plant.shelf import FOLLOW_EVERY_S, Shelf
+from linewarden.recipe.load import Recipe
+from linewarden.recipe.schema import Strict
+
+T = TypeVar("T")
+Role: TypeAlias = Literal["gateway", "preprocess", "aggregator"]
+
+_REPORT_EVERY_S = {"preprocess": 0.1, "gateway": 0.25, "aggregator": 0.25}
+_SILENT_MS = 350  # after which a worker's views go to others. If it lives, work is only doubled.
+_GONE_MS = 3000  # after which a replica no longer counts
+
+
+class Report(Strict):
+    role: Role
+    where: str
+    revision: int  # of the rollout that it follows
+    held: tuple[str, ...]  # versions
+    faults: dict[str, str]  # by version
+    hands: int  # views that it examines at once
+    rate: float  # and in a second
+
+
+@dataclass
+class Offer:
+    """What a preprocess replica can take, and the name under which it takes views."""
+
+    hands: int = 0
+    rate: float = 0
+    worker: str = ""
+
+
+@dataclass
+class Member(Generic[T]):
+    role: Role
+    queue: Queue
+    rollouts: RolloutStore
+    depot: Depot
+    shelf: Shelf[T]
+    offer: Offer = field(default_factory=Offer)
+    check: Callable[[], None] = lambda: None  # raises `RuntimeError` if its chores have died
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    async def report(self) -> None:
+        report = Report(
+            role=self.role,
+            where=f"{socket.gethostname()}, process {os.getpid()}",
+            revision=self.shelf.rollout.revision,
+            held=tuple(self.shelf.held),
+            faults=self.shelf.faults,
+            hands=self.offer.hands,
+            rate=self.offer.rate,
+        )
+        await self._send(report.model_dump_json())
+
+    async def leave(self) -> None:
+        with suppress(OSError):  # then it is forgotten in a few seconds
+            await asyncio.wait_for(self._send(""), 1)
+
+    async def reports(self) -> list[Report]:
+        """Of every replica that lives."""
+        stamped = await self.queue.call("HVALS", "replicas")
+        return [Report.model_validate_json(text.partition(b" ")[2]) for text in stamped]
+
+    async def _send(self, report: str) -> None:
+        await self.queue.run("report", self.id, report, self.offer.worker, _SILENT_MS, _GONE_MS)
+
+
+@asynccontextmanager
+async def joining(
+    settings: Settings, role: Role, prepare: Callable[[Recipe], T]
+) -> AsyncIterator[Member[T]]:
+    """Yields once the active versions are loaded, however long Redis and storage take to come."""
+    async with AsyncExitStack() as stack:
+        queue = Queue(settings.queue_url.get_secret_value())
+        stack.push_async_callback(queue.close)
+        rollouts = RolloutStore(settings.ledger_url.get_secret_value())
+        stack.push_async_callback(rollouts.close)
+        depot = Depot(open_bucket(settings), settings.folder / "recipes")
+        member = Member(role, queue, rollouts, depot, Shelf(rollouts, depot, prepare))
+        await persist(member.shelf.catch_up, "loading the active recipes")
+        stack.push_async_callback(member.leave)
+        member.check = await stack.enter_async_context(
+            chores(
+                repeat(member.shelf.follow, FOLLOW_EVERY_S, "following the rollout"),
+                repeat(member.report, _REPORT_EVERY_S[role], "reporting to the queue"),
+            )
+        )
+        yield member
+
+
+@asynccontextmanager
+async def open_ledger(settings: Settings) -> AsyncIterator[RedisLedger]:
+    ledger = RedisLedger(settings.ledger_url.get_secret_value(), settings.backlog_mib * 2**20)
+    try:
+        await persist(ledger.open, "opening the ledger")
+        yield ledger
+    finally:
+        await ledger.close()
+
+
+def open_bucket(settings: Settings) -> S3Store:
+    keys = settings.s3_access_key.get_secret_value(), settings.s3_secret_key.get_secret_value()
+    return S3Store(settings.s3_url, *keys, settings.s3_bucket, settings.s3_region)

@@ -1,0 +1,95 @@
+"""The preprocess stage: a view is decoded, located and cropped here, and scored by Triton."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from linewarden.aggregator.rules import undecided_view
+from linewarden.contract.errors import Undecidable
+from linewarden.contract.geometry import Image
+from linewarden.contract.v1.frame_pb2 import Frame
+from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, CAUSE_NO_WORKER, ViewResult
+from linewarden.gateway.chores import chores, persist, repeat
+from linewarden.gateway.workers import sample_frame
+from linewarden.inference.runtime import Model, Outputs
+from linewarden.inference.triton import Triton
+from linewarden.inspector import Inspector
+from linewarden.plant.hands import Hands
+from linewarden.plant.load import Gauge, Load
+from linewarden.plant.member import joining
+from linewarden.plant.settings import Settings
+from linewarden.plant.shelf import Shelf
+from linewarden.recipe.load import Recipe
+
+_HEAL_EVERY_S = 0.2
+
+
+@asynccontextmanager
+async def working(settings: Settings) -> AsyncIterator[Gauge]:
+    async with AsyncExitStack() as stack:
+        triton = Triton(settings.triton_address, settings.device)
+        stack.callback(triton.close)
+        member = await stack.enter_async_context(
+            joining(settings, "preprocess", lambda recipe: _prepare(recipe, triton))
+        )
+        shelf, loaded = member.shelf, set(member.shelf.held)
+        hands = Hands(
+            settings.queue_url.get_secret_value(),
+            settings.threads,
+            lambda version, view, frame: _examine(shelf, version, view, frame),
+            member.offer,
+        )
+        stack.push_async_callback(asyncio.to_thread, hands.stop)
+
+        async def tend_triton() -> None:
+            nonlocal loaded
+            try:
+                await asyncio.to_thread(triton.heal)
+            except OSError:
+                hands.set_able(False)
+                raise
+            hands.set_able(True)
+            held = dict(shelf.held)
+            if loaded - held.keys():
+                await asyncio.to_thread(triton.keep_only, [each.recipe for each in held.values()])
+            loaded = set(held)
+
+        await persist(tend_triton, "reaching Triton")
+        check = await stack.enter_async_context(
+            chores(repeat(tend_triton, _HEAL_EVERY_S, "reaching Triton"))
+        )
+        await persist(member.report, "reporting to the queue")
+
+        async def gauge() -> Load:
+            for part_of_stage in (member.check, check, hands.check):
+                part_of_stage()
+            return await member.queue.load("preprocess", hands.stopwatch.busy())
+
+        yield gauge
+
+
+def _prepare(recipe: Recipe, triton: Triton) -> Inspector:
+    """Loaded, proven, and run once on every view, so that no part pays for a first call."""
+    inspector = Inspector(
+        recipe, lambda recipe, name: _undecided_if_down(triton.load(recipe, name))
+    )
+    for view in recipe.spec.views:
+        inspector.examine(view, sample_frame(recipe, view))
+    return inspector
+
+
+def _undecided_if_down(model: Model) -> Model:
+    def run(tile: Image) -> Outputs:
+        try:
+            return model(tile)
+        except OSError as error:
+            raise Undecidable(CAUSE_NO_WORKER, "Triton did not answer") from error
+
+    return run
+
+
+def _examine(shelf: Shelf[Inspector], version: str, view: str, frame: Frame) -> ViewResult:
+    if inspector := shelf.held.get(version):
+        return inspector.examine(view, frame).result
+    fault = shelf.faults.get(version, "it is still being loaded")
+    return undecided_view(view, CAUSE_CHECK_FAILED, f"a worker cannot run this version: {fault}")

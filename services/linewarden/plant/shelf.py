@@ -1,0 +1,63 @@
+"""The versions that one replica has loaded, kept in step with the rollout."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from linewarden.contract.errors import InputError
+from linewarden.plant.depot import Depot
+from linewarden.plant.rollout import Rollout, RolloutStore
+from linewarden.recipe.load import Recipe
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+FOLLOW_EVERY_S = 0.2
+_RETRY_FAULT_S = 60.0
+
+
+class Shelf(Generic[T]):
+    """`prepare` blocks, and raises `InputError` for a version that this replica cannot run."""
+
+    def __init__(self, store: RolloutStore, depot: Depot, prepare: Callable[[Recipe], T]) -> None:
+        self._store, self._depot, self._prepare = store, depot, prepare
+        self.rollout = Rollout()  # the latest whose active versions have all been tried
+        self.held: dict[str, T] = {}  # by version
+        self.faults: dict[str, str] = {}
+        self._retry_at = 0.0
+
+    async def catch_up(self) -> None:
+        """Load what is active. It raises `OSError` while something is out of reach."""
+        rollout = await self._store.read()
+        wanted = rollout.wanted()
+        self.held = {version: self.held[version] for version in wanted if version in self.held}
+        self.faults = {
+            version: self.faults[version] for version in wanted if version in self.faults
+        }
+        for version in rollout.active():
+            await self._load(version)
+        self.rollout = rollout
+
+    async def follow(self) -> None:
+        """Load what is on standby too."""
+        await self.catch_up()
+        for version in self.rollout.standby:
+            await self._load(version)
+
+    async def _load(self, version: str) -> None:
+        if version in self.held or (version in self.faults and time.monotonic() < self._retry_at):
+            return
+        try:
+            loaded = await asyncio.to_thread(lambda: self._prepare(self._depot.fetch(version)))
+        except OSError:
+            raise
+        except Exception as error:  # one bad version must not take the others down
+            known = isinstance(error, InputError)
+            log.error("version %s cannot be run: %s", version, error, exc_info=not known)
+            self.faults[version] = str(error) or type(error).__name__
+            self._retry_at = time.monotonic() + _RETRY_FAULT_S
+        else:
+            self.held[version] = loaded
+            self.faults.pop(version, None)

@@ -1,0 +1,136 @@
+"""The plant's ledger when it is away, full or old."""
+
+import asyncio
+
+import pytest
+import redis
+from grpc import StatusCode
+
+from linewarden.archive.layout import read_part
+from linewarden.contract.errors import InputError
+from linewarden.contract.v1.frame_pb2 import Frame
+from linewarden.contract.v1.verdict_pb2 import (
+    CAUSE_ARCHIVE_FULL,
+    OUTCOME_NOT_DECIDABLE,
+    OUTCOME_NOT_OK,
+    OUTCOME_OK,
+    Verdict,
+)
+from linewarden.gateway.ledger import UnknownCursor
+from linewarden.plant.ledger import RedisLedger
+from linewarden.plant.member import open_bucket
+from support.servers import eventually, refused
+from support.toy import bad_png, good_png, toy_recipe
+
+
+def with_ledgers(server, steps, count=1):
+    async def run():
+        ledgers = [RedisLedger(server.url, 2**30) for _ in range(count)]
+        try:
+            for ledger in ledgers:
+                await ledger.open()
+            await steps(*ledgers)
+        finally:
+            for ledger in ledgers:
+                await ledger.close()
+
+    asyncio.run(run())
+
+
+def archived(stages, verdict):
+    bucket = open_bucket(stages.settings)
+    eventually(lambda: any("verdict" in key for key in bucket.keys(verdict.archive_location)))
+    return read_part(bucket, verdict.archive_location)
+
+
+@pytest.mark.parametrize("fault", ["down", "frozen"])
+def test_no_ok_is_sent_without_the_ledger_and_the_reject_then_stands(
+    stages, connect, real_ledger, tmp_path, fault
+):
+    client = connect(stages.serve(toy_recipe(tmp_path / "r", deadline_ms=2000)))
+    other = connect(stages.start("gateway"))
+    stages.start("archiver")
+
+    with getattr(real_ledger, fault)():
+        told = client.inspect(good_png(), "A7")
+
+    assert (told.outcome, told.provisional) == (OUTCOME_NOT_DECIDABLE, True)
+    assert archived(stages, told) == (told, {"top": Frame(encoded=good_png())})
+    assert other.get_verdict("A7") == other.inspect(good_png(), "A7") == told
+
+
+def test_a_full_backlog_stops_the_plant_until_it_drains(stages, connect, recipe):
+    client = connect(stages.serve(recipe, backlog_mib=2.5 * len(bad_png()) / 2**20))
+    rejects = [client.inspect(bad_png(), str(number)) for number in range(3)]
+    assert [verdict.outcome for verdict in rejects] == [OUTCOME_NOT_OK] * 3
+
+    for part_id, frame in ("good", good_png()), ("bad", bad_png()):
+        verdict = client.inspect(frame, part_id)
+        assert (verdict.outcome, verdict.cause) == (OUTCOME_NOT_DECIDABLE, CAUSE_ARCHIVE_FULL)
+        assert "storage is down" in verdict.reason
+        assert verdict.frames_not_kept == ["top"]
+    assert client.inspect(bad_png(), "0") == rejects[0]
+
+    stages.start("archiver")
+    assert [archived(stages, verdict)[0] for verdict in rejects] == rejects
+    ids = map(str, range(3, 10**6))
+    eventually(lambda: client.inspect(good_png(), next(ids)).outcome == OUTCOME_OK)
+
+
+def test_samples_are_kept_and_a_verdict_that_left_redis_is_found(
+    stages, connect, real_ledger, recipe
+):
+    client = connect(stages.serve(recipe, ok_sample=1, index_seconds=0.1, ledger_hours=1e-6))
+    watch = client.watch(only_new=True)
+    verdicts = [client.inspect(good_png(), "A7", attempt=attempt) for attempt in range(2)]
+    cursor = next(watch).cursor
+    watch.cancel()
+    stages.start("archiver")
+    ledger = redis.Redis.from_url(real_ledger.url)
+    eventually(lambda: not ledger.xlen("ledger:verdicts"))
+
+    assert not ledger.keys("ledger:part:*")
+    assert [client.get_verdict("A7", 0), client.get_verdict("A7")] == verdicts
+    assert archived(stages, verdicts[0]) == (verdicts[0], {"top": Frame(encoded=good_png())})
+    with refused(StatusCode.NOT_FOUND):
+        client.get_verdict("A8")
+    with refused(StatusCode.OUT_OF_RANGE, "retention"):
+        next(client.watch(cursor))
+
+
+def test_retention_takes_only_what_is_indexed_and_spares_a_quiet_lines_cursor(real_ledger):
+    async def steps(ledger):
+        for number, line in enumerate("abbbb"):
+            await ledger.record(Verdict(line=line, part_id=str(number), outcome=OUTCOME_OK), {})
+        cursors = [cursor for cursor, _ in await ledger.after("", "", 9)]
+
+        await ledger.mark_indexed(cursors[2])
+        await ledger.expire(3600, keep=4)
+        assert len(await ledger.after("", "", 9)) == 4
+        await ledger.expire(3600, keep=1)
+
+        assert [cursor for cursor, _ in await ledger.after("", "b", 9)] == cursors[3:]
+        assert await ledger.after(cursors[0], "a", 9) == []
+        with pytest.raises(UnknownCursor):
+            await ledger.after(cursors[0], "b", 9)
+
+    with_ledgers(real_ledger, steps)
+
+
+def test_what_overrules_an_entry_goes_to_the_archiver_that_holds_it(real_ledger):
+    async def steps(first, second):
+        reject = Verdict(line="a", part_id="1", outcome=OUTCOME_NOT_OK, archive_location="here")
+        await first.record(reject, {})
+        assert len(await first.unarchived(9)) == 1
+        reject.outcome, reject.provisional = OUTCOME_NOT_DECIDABLE, True
+        await first.record(reject, {})
+
+        assert await second.unarchived(9) == []
+        assert [verdict for _, verdict in await first.unarchived(9)] == [reject]
+
+    with_ledgers(real_ledger, steps, count=2)
+
+
+def test_a_redis_that_could_lose_verdicts_is_refused(real_queue):
+    with pytest.raises(InputError, match="appendonly yes"):
+        with_ledgers(real_queue, None)
