@@ -1,5 +1,6 @@
-"""Defects painted on good photos, for want of real ones."""
+"""Defects put on good photos, for want of real ones: painted, or cut out of other photos."""
 
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import cv2
@@ -7,7 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from linewarden.contract.geometry import Image
+from linewarden.contract.geometry import Image, Pose, translation
+from linewarden.preprocess.decode import as_rgb
+from linewarden.preprocess.locate.pyramid import to_grey
 from linewarden.training import marks
 from linewarden.training.marks import Fill, Floats, Shape, Window
 
@@ -17,6 +20,11 @@ _ATTEMPTS = 8
 _CELL = 8
 _USUAL_SIDE = 300  # pixels; the smallest defects are sized for an image of this side
 _MIN_CHANGE = 0.12  # of the surrounding brightness, for a change to count as a defect
+_CORE = 0.4  # the opacity from which a pixel belongs to a defect's mask
+
+_SURROUND = 3 * _CELL  # pixels around a real defect that say where it may be pasted
+_ZOOM = 1.25  # a pasted defect is up to so many times larger or smaller
+_GREY = 0.1  # and its gain differs by up to this share, its level by this share of 100
 
 # (share, shape, fill)
 _SURFACE_KINDS: list[tuple[float, Shape, Fill]] = [
@@ -65,18 +73,54 @@ def add_defects(
         _, shape, fill = kinds[rng.choice(len(kinds), p=shares / shares.sum())]
         drawn = cv2.resize(shape(rng, side / zoom), None, fx=zoom, fy=zoom)
         alpha, window = _place(drawn, odds, mask.shape, rng)
-        before, core = pixels[window].astype(np.float32), alpha > 0.4
-        if not core.any():
-            continue
-        change = np.clip(fill(pixels, window, rng), 0, 255) - before
-        strength = np.sqrt(np.square(change[core]).mean()) / (before[core].mean() + 20)
-        # The smaller a defect, the stronger it must be to stand out from the grain.
-        if strength > _MIN_CHANGE * (0.6 + 8 / np.sqrt(core.sum())):
-            pixels[window] = np.rint(before + alpha[..., None] * change)
-            mask[window] |= core
-            if (count := count - 1) == 0:
+        if (alpha > _CORE).any() and _lay(pixels, mask, window, alpha, fill(pixels, window, rng)):
+            count -= 1
+            if count == 0:
                 break
     return painted, mask
+
+
+@dataclass(frozen=True)
+class Cutout:
+    """A real defect, in the middle of a square that also holds what surrounded it."""
+
+    pixels: Image
+    mask: Mask
+
+
+def cut_out(image: Image, mask: Mask) -> Cutout:
+    """The defects of one photo, which stay together."""
+    centre, radius = cv2.minEnclosingCircle(cv2.findNonZero(mask.view(np.uint8)))
+    side = 2 * round(radius + 2 * _SURROUND)
+    to_square = translation(side // 2 - round(centre[0]), side // 2 - round(centre[1]))[:2]
+    pixels = cv2.warpAffine(image, to_square, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    marked = cv2.warpAffine(mask.view(np.uint8), to_square, (side, side)) > 0
+    return Cutout(np.asarray(pixels, np.uint8), marked)
+
+
+def paste_defect(image: Image, cutout: Cutout, rng: Generator) -> tuple[Image, Mask]:
+    """A copy with the defect turned, scaled and shifted in grey, and its mask.
+
+    It goes where the photo looks like what surrounded it, so a chip off a rim lands on a rim and
+    not on the belt. If it shows nowhere, the mask is empty.
+    """
+    pasted, mask = image.copy(), np.zeros(image.shape[:2], bool)
+    pixels, side = np.atleast_3d(pasted), len(cutout.mask)
+    source = (as_rgb if image.ndim == 3 else to_grey)(cutout.pixels)
+    for _ in range(_ATTEMPTS):
+        zoom = marks.log_uniform(rng, 1 / _ZOOM, _ZOOM)
+        # An odd number of cells, so that the defect's middle is the middle of one.
+        size = (_CELL * (round(side * zoom / _CELL) | 1),) * 2
+        pose = Pose((size[0] - 1) / 2, (size[1] - 1) / 2, rng.uniform(0, 360), zoom)
+        turn = pose.affine(cutout.mask.shape)[:2]
+        piece = np.atleast_3d(cv2.warpAffine(source, turn, size, borderMode=cv2.BORDER_REPLICATE))
+        alpha = marks.blur(cv2.warpAffine(cutout.mask.astype(np.float32), turn, size), 0.7)
+        lit = piece * rng.uniform(1 - _GREY, 1 + _GREY) + 100 * rng.uniform(-_GREY, _GREY)
+        odds = _likeness(pixels, piece, alpha > 0.01)
+        layers, window = _place(np.dstack([alpha, lit]), odds, mask.shape, rng)
+        if _lay(pixels, mask, window, layers[..., 0], layers[..., 1:]):
+            break
+    return pasted, mask
 
 
 def add_dust(image: Image, rng: Generator, count: int, belt: Mask) -> Image:
@@ -93,6 +137,35 @@ def add_dust(image: Image, rng: Generator, count: int, belt: Mask) -> Image:
     return dusty
 
 
+def _likeness(pixels: Image, piece: Floats, defect: Mask) -> Floats:
+    """For each cell of a photo, the odds that it has the surroundings of this defect."""
+    grey, sought, covered = (
+        marks.blur(np.atleast_3d(planes).mean(axis=2), _CELL / 3)[::_CELL, ::_CELL]
+        for planes in (pixels, piece, defect)
+    )
+    inside = (covered > 0.05).view(np.uint8)
+    ring = cv2.dilate(inside, np.ones((3, 3), np.uint8), iterations=_SURROUND // _CELL) - inside
+    grey = np.pad(grey, len(sought) // 2, "edge")
+    error = cv2.matchTemplate(grey, sought, cv2.TM_SQDIFF, mask=ring).clip(0) / max(1, ring.sum())
+    # Along a texture, many places are nearly as good as the best.
+    return np.asarray(error <= 1.2 * error.min() + 4, np.float32)
+
+
+def _lay(pixels: Image, mask: Mask, window: Window, alpha: Floats, defect: Floats) -> bool:
+    """Blend a defect into the pixels and add it to the mask, unless it would not show."""
+    before, core = pixels[window].astype(np.float32), alpha > _CORE
+    if not core.any():
+        return False
+    change = np.clip(defect, 0, 255) - before
+    strength = np.sqrt(np.square(change[core]).mean()) / (before[core].mean() + 20)
+    # The smaller a defect, the stronger it must be to stand out from the grain.
+    if strength <= _MIN_CHANGE * (0.6 + 8 / np.sqrt(core.sum())):
+        return False
+    pixels[window] = np.rint(before + alpha[..., None] * change)
+    mask[window] |= core
+    return True
+
+
 def _place(
     alpha: Floats, odds: Floats, shape: tuple[int, ...], rng: Generator
 ) -> tuple[Floats, Window]:
@@ -101,7 +174,7 @@ def _place(
     cell = np.unravel_index(np.searchsorted(cumulative, rng.uniform(0, cumulative[-1])), odds.shape)
     top, left = (
         int(min(index * _CELL + rng.integers(_CELL), side - 1) - size // 2)
-        for index, size, side in zip(cell, alpha.shape, shape, strict=True)
+        for index, size, side in zip(cell, alpha.shape[:2], shape, strict=True)
     )
     alpha = alpha[max(0, -top) : shape[0] - top, max(0, -left) : shape[1] - left]
     top, left = max(0, top), max(0, left)

@@ -16,4 +16,9 @@ class Family:
 FAMILIES = {
     "detector": Family("detect", "detect.plan"),
     "classifier": Family("classify", "classify.plan"),
+    "cbam-cae": Family("anomaly", "papers.cbam_cae.plan"),
+    "ssd-gc": Family("detect", "papers.ssd_gc.plan", "soft"),
+    "ssd-rfb": Family("detect", "papers.ssd_rfb.plan"),
+    "faster-rcnn": Family("detect", "papers.faster_rcnn.plan"),
+    "parallel-dw": Family("classify", "papers.parallel_dw.plan"),
 }

@@ -1,0 +1,1 @@
+"""Five published inspection methods, each a family that `train --model` fits."""

@@ -1,0 +1,1 @@
+"""Ren Qiulin et al.: an autoencoder for glass bottle mouths, trained on good parts alone."""

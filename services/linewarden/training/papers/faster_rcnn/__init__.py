@@ -1,0 +1,1 @@
+"""Ma Jing: Faster R-CNN for pits and scratches on metal."""

@@ -1,0 +1,50 @@
+"""The fixed input that a paper prescribes, fitted to the photos and to the time allowed."""
+
+import numpy as np
+
+from linewarden.recipe.card import InputSpec
+from linewarden.training.canvases import Canvases
+from linewarden.training.detect.scale import box_sides
+from linewarden.training.detect.tiles import BoxBatches
+from linewarden.training.job import Job
+
+_STEP = 32  # a reduced side is a multiple of this
+_LEAST_SIDE = 96
+_SQUEEZE = 1.25  # a region is shrunk by up to this much more, if it then needs no tiles
+
+
+def usual_size(job: Job) -> tuple[int, int]:
+    """The width and height of the usual region, in the frame."""
+    crops = [sample.photo.crop() for sample in job.train]
+    width, height = np.median([(crop.width, crop.height) for crop in crops], axis=0)
+    return int(width), int(height)
+
+
+def input_side(job: Job, published: int) -> int:
+    """The paper's side, or less if time is short or `--scale` asks for less."""
+    side = published * job.shrink
+    if job.scale:
+        side = min(side, job.scale * max(usual_size(job)))
+    if side > published - _STEP:
+        return published
+    return max(_LEAST_SIDE, _STEP * round(side / _STEP))
+
+
+def detector_input(job: Job, size: tuple[int, int], smallest_box: float) -> InputSpec:
+    """The whole region at this size, or tiles if its boxes would then be below `smallest_box`."""
+    sides = box_sides(job.train)
+    small = float(np.quantile(np.sqrt(sides.prod(axis=1)), 0.1))
+    scale = job.scale or round(min(2, 1.15 * smallest_box / small), 3)
+    if (scale * np.array(usual_size(job)) <= _SQUEEZE * np.array(size)).all():
+        return InputSpec(size=size)
+    side, long_box = min(size), scale * np.quantile(sides.max(axis=1), 0.95)
+    overlap = int(np.clip(long_box, side / 8, side / 2))
+    return InputSpec(scale=scale, max_side=side, overlap=overlap, fixed_tile=True)
+
+
+def tile_size(spec: InputSpec) -> tuple[int, int]:
+    return spec.size or (spec.max_side, spec.max_side)
+
+
+def box_batches(job: Job, spec: InputSpec, batch: int) -> BoxBatches:
+    return BoxBatches(Canvases(job.train, spec), tile_size(spec), batch, job.seed)

@@ -1,0 +1,1 @@
+"""Liu Ruizhen et al.: a tiny classifier for polariser film."""

@@ -1,0 +1,1 @@
+"""Wu Huayun et al.: an SSD with global context, for the surface of moulded bottles."""

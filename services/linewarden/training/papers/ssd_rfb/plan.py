@@ -1,0 +1,44 @@
+"""How `ssd-rfb` is trained."""
+
+import math
+
+from linewarden.training.job import Job
+from linewarden.training.papers.backbones import (
+    VGG_16,
+    freeze_convolutions,
+    load_backbone,
+    vgg_convolutions,
+)
+from linewarden.training.papers.inputs import box_batches, detector_input, input_side
+from linewarden.training.papers.schedule import adam, drops, shortened
+from linewarden.training.papers.ssd import smallest_box
+from linewarden.training.papers.ssd_rfb.network import SsdRfb
+from linewarden.training.plan import Plan
+from linewarden.training.pretrained import Normalise
+
+SIDE = 300
+
+
+def plan(job: Job) -> Plan:
+    side = input_side(job, SIDE)
+    pretrained = load_backbone(job, VGG_16)
+    network = SsdRfb(Normalise(pretrained), vgg_convolutions(pretrained), side, job.classes)
+    if side < SIDE:
+        freeze_convolutions(network.to_conv4_3, 4)
+    spec = detector_input(job, (side, side), smallest_box(side))
+    batches = box_batches(job, spec, 16 if side == SIDE else 8)
+    published = Plan(
+        network=network,
+        input=spec,
+        draw=batches,
+        optimiser=adam(5e-4),
+        rate=drops(0.5, by=5),
+        epoch_steps=batches.epoch_steps,
+        steps=math.ceil(200 * batches.epoch_steps),
+        fewest_steps=1200,
+        weights=pretrained.name,
+        licence=pretrained.licence,
+        int8=False,
+        any_size=False,
+    )
+    return shortened(published, job, 5e-4)
