@@ -166,3 +166,17 @@ def test_names_stay_text_and_the_report_stays_small():
     assert "&lt;script&gt;" in page
     assert page.count("<img") == 2 * (MAX_CARDS + 1)
     assert page.count("<tr>") == 51
+
+
+def test_pasted_defects_count_in_no_figure_but_their_own():
+    mixed_set()
+    write({"ground_truth/hole/255_mask.png": MASK})
+    real = figures()
+    write({f"test/pasted_dent/{level}.png": spotted(level) for level in (60, 210, 220)})
+    write({"ground_truth/pasted_dent/60_mask.png": MASK})
+    found = figures("--report", "report.html")
+    pasted = found["pasted"]
+    assert (pasted["parts"], pasted["escape_ids"]) == (3, ["set/test/pasted_dent/60.png"])
+    assert pasted["image_auroc"] == pytest.approx(8 / 15)
+    assert {key for key in real if real[key] != found[key] and "ms_" not in key} == {"pasted"}
+    assert "Pasted escapes 1 of 3" in " ".join(run().split())

@@ -23,24 +23,26 @@ def evaluate(
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     report: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE.html", help="Write histograms and the worst cases.", dir_okay=False
-        ),
+        typer.Option(metavar="FILE.html", help="Write curves and the worst cases.", dir_okay=False),
     ] = None,
     good: Annotated[
         str | None, typer.Option(metavar="NAME", help="The folder that holds the good parts.")
     ] = None,
 ) -> None:
-    """Measure a recipe's escapes, false rejects and AUROC on labelled photos."""
-    from linewarden.datasets import open_for_evaluation
-    from linewarden.evaluation.measure import group_samples, measure
+    """Measure a recipe's escapes, false rejects, AUROC, mAP or accuracy on labelled photos."""
+    from linewarden.datasets import list_problems, open_for_evaluation
+    from linewarden.evaluation.measure import measure
     from linewarden.evaluation.report import render_report
     from linewarden.evaluation.summary import summarise
+    from linewarden.evaluation.truth import group_samples, known_classes
     from linewarden.inspector import Inspector
 
-    truth = open_for_evaluation(data, good)
     inspector = Inspector(recipe)
-    samples = group_samples(truth.photos, list(inspector.recipe.spec.views))
+    bits = max(view.frame.bits or 0 for view in inspector.recipe.spec.views.values()) or None
+    labelled = open_for_evaluation(data, good, known_classes(inspector.recipe), bits)
+    for line in list_problems(labelled.problems):
+        errors.print(printable(line))
+    samples = group_samples(labelled.photos, inspector.recipe)
     warn_of_strays(sample.part for sample in samples)
     if report:
         report.parent.mkdir(parents=True, exist_ok=True)
@@ -48,29 +50,34 @@ def evaluate(
         task = bar.add_task(f"Judging {len(samples)} parts", total=len(samples))
         measurement = measure(inspector, samples, lambda: bar.advance(task))
 
-    summary = summarise(inspector.recipe, Path(truth.source), measurement)
+    summary = summarise(inspector.recipe, labelled, measurement)
     if json:
         typer.echo(dumps(asdict(summary), allow_nan=False))
     else:
         _print_summary(summary)
     if report:
-        report.write_text(render_report(inspector, measurement.cases, summary), "utf-8")
+        report.write_text(render_report(inspector, measurement, summary), "utf-8")
         errors.print(printable(f"The report is in {report}"))
 
 
 def _print_summary(summary: "Summary") -> None:
-    from linewarden.evaluation.summary import class_table, headlines
+    from linewarden.evaluation.words import headlines, tables
 
+    title = f"{summary.recipe} ({summary.recipe_version}) on {summary.data}"
+    results.print(printable(f"{title}: {summary.good_parts} good, {summary.bad_parts} bad") + "\n")
     figures = Table.grid(Column(), Column(style="bold"), Column(style="dim"), padding=(0, 2))
     for headline in headlines(summary):
         figures.add_row(headline.name, headline.value, headline.note)
-    headings, *rows = class_table(summary.classes)
-    numbers = (Column(heading, justify="right") for heading in headings[1:])
-    classes = Table(headings[0], *numbers, box=None, pad_edge=False)
-    for row in rows:
-        classes.add_row(*map(printable, row))
-    title = f"{summary.recipe} ({summary.recipe_version}) on {summary.data}"
-    results.print(printable(f"{title}: {summary.good_parts} good, {summary.bad_parts} bad"))
-    for table in (figures, classes):
+    results.print(figures, soft_wrap=False)
+    for table in tables(summary):
+        headings = [printable(heading) for heading in table.headings[1:]]
+        rows = [[printable(cell) for cell in row] for row in table.rows]
+        if table.matrix:  # its columns go by the numbers of the rows, to fit any terminal
+            for number, row in enumerate(rows[: len(headings) - 1], 1):
+                headings[number - 1], row[0] = str(number), f"{number} {row[0]}"
+        numbers = (Column(heading, justify="right") for heading in headings)
+        shown = Table(table.title, *numbers, box=None, pad_edge=False)
+        for row in rows:
+            shown.add_row(*row)
         results.print()
-        results.print(table, soft_wrap=False)
+        results.print(shown, soft_wrap=False)

@@ -10,8 +10,9 @@ import numpy as np
 
 from linewarden.contract.errors import InputError
 from linewarden.datasets import names
-from linewarden.datasets.describe import list_problems
+from linewarden.datasets.describe import with_problems
 from linewarden.datasets.examples import DataSet, Example, Labelled, Problem
+from linewarden.datasets.files import as_text
 from linewarden.datasets.holdout import hold_out
 from linewarden.datasets.twins import Look, group_twins, source_name
 
@@ -31,11 +32,11 @@ def assemble(
     train, validation = splits if splits[0] else splits[::-1]
     photos = [*train, *validation]
     if len(train) < 2:
-        reasons = f":\n{list_problems(problems)}" if problems else ""
-        raise InputError(f"{data} has {len(train)} labelled photos to train on{reasons}")
+        lack = f"training takes at least 2 labelled photos, and {data} has {len(train)}"
+        raise InputError(with_problems([lack], problems))
 
     def classes_of(photo: Labelled) -> Sequence[str]:
-        return photo.box_labels if kind == "boxes" else (photo.label,)
+        return photo.box_labels if kind == "boxes" else (as_text(photo.label),)
 
     good = {name for photo in photos if photo.good for name in classes_of(photo)}
     good |= {name for photo in photos for name in photo.box_labels if naming.is_good(name)}

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from linewarden.datasets.examples import DataSet, Example, Problem
+from linewarden.datasets.files import as_text
 
 
 def describe_data_set(data_set: DataSet) -> str:
@@ -22,15 +23,20 @@ def describe_data_set(data_set: DataSet) -> str:
     if any(empty):
         lines.append("  good parts, with no box: {} and {} photos".format(*empty))
     if count := len(data_set.problems):
-        lines += [f"{count} problem{'s' * (count > 1)}:", list_problems(data_set.problems)]
-    return "\n".join(lines)
+        lines.append(f"{count} problem{'s' * (count > 1)}:")
+    return with_problems(lines, data_set.problems)
 
 
-def list_problems(problems: Iterable[Problem]) -> str:
+def with_problems(lines: Sequence[str], problems: Iterable[Problem]) -> str:
+    """These lines, and then the problems. No name can begin a line of its own."""
+    every = [*lines, *(f"  {line}" for line in list_problems(problems))]
+    return "\n".join(line.replace("\n", r"\n") for line in every)
+
+
+def list_problems(problems: Iterable[Problem]) -> list[str]:
     """A line for each, by file."""
     by_file = sorted(problems, key=lambda problem: problem.path)
-    lines = (f"  {problem.path}: {problem.text}" for problem in by_file)
-    return "\n".join(line.replace("\n", r"\n") for line in lines)
+    return [as_text(f"{problem.path}: {problem.text}") for problem in by_file]
 
 
 def _count_classes(examples: Sequence[Example]) -> Counter[int]:

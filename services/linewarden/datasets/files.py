@@ -62,6 +62,11 @@ def absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
+def as_text(name: Path | str) -> str:
+    r"""A file's name as valid Unicode: a byte that is not UTF-8 becomes an escape such as \xe9."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
 def _links_into(folder: Path, seen: set[Path]) -> bool:
     return folder.is_symlink() and folder.resolve() in seen
 

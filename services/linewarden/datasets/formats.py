@@ -220,7 +220,7 @@ def _turned(box: Box, degrees: float) -> Box:
 def _class_name(name: object) -> str:
     if name is None or not (text := str(name).strip()):
         raise ValueError("a box has no class name")
-    return text
+    return text.encode(errors="replace").decode()  # JSON can hold half a character
 
 
 def _fault(error: Exception) -> str:

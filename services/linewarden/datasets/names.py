@@ -77,11 +77,6 @@ def is_pasted(name: str) -> bool:
     return bool(_PASTED.match(name))
 
 
-def without_pasted(name: str) -> str:
-    """The class of defect in a folder such as pasted_scratch."""
-    return _PASTED.sub("", name) or name
-
-
 def is_good(name: str) -> bool:
     return bool(_GOOD.fullmatch("".join(_words(name))))
 

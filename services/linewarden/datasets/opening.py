@@ -11,7 +11,7 @@ from linewarden.contract.frames import as_frame
 from linewarden.datasets import layout, names
 from linewarden.datasets.assemble import assemble
 from linewarden.datasets.boxes import lay_boxes
-from linewarden.datasets.describe import list_problems
+from linewarden.datasets.describe import with_problems
 from linewarden.datasets.examples import (
     DataSet,
     EvaluationSet,
@@ -114,7 +114,7 @@ def open_for_evaluation(
             size = looks[pair.photo].size if pair.photo in looks else pair.label.size
             photos += filter(None, [lay_boxes(pair, size or _UNKNOWN_SIZE, naming, problems)])
         if not photos:
-            raise InputError(f"{source} has no labelled photos:\n{list_problems(problems)}")
+            raise InputError(with_problems([f"{source} has no labelled photos"], problems))
     else:
         split, photos = layout.photos_to_measure(data, naming)
         source = str(split)

@@ -142,7 +142,7 @@ def _files_beside(data: Path) -> tuple[Path, list[Path]]:
 
 
 def _splits_by_name(files: Sequence[Path], places: dict[Path, Place]) -> dict[Path, Split]:
-    """Those of files such as instances_val.json. With nothing to train on, a word is just a word."""
+    """Those of files such as instances_val.json. Unless one is for training, none is."""
     named = {
         file: split
         for file in files

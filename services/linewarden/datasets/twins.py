@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
 
-_THUMBNAIL = 48
+_THUMBNAIL = 32  # coarse enough for two shots of a part to match, though it moved a little
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{16,}")
 _CROWD = 12  # more look-alikes than this, and than a fifth of all, are a fixture and no burst
 
@@ -49,11 +49,11 @@ def usual_likeness(prints: NDArray[np.float32]) -> float:
     return float(np.median((sample @ sample.T)[np.triu_indices(len(sample), 1)]))
 
 
-def first_alike(prints: NDArray[np.float32], likeness: float) -> list[int]:
+def first_alike(prints: NDArray[np.float32], likeness: float, loosest: float = 0.45) -> list[int]:
     """For each photo, the index of the first that it is far more like than photos usually are."""
     # In 1 - correlation. Textures are never alike by chance, so less likeness makes them twins.
     # The floor is a camera's own noise.
-    near = max(float(np.interp(likeness, [0.1, 0.3], [0.45, 0.2])) * (1 - likeness), 5e-4)
+    near = max(float(np.interp(likeness, [0.1, 0.3], [loosest, 0.2])) * (1 - likeness), 5e-4)
     leaders = np.zeros(len(prints), bool)
     groups: list[int] = []
     for start in range(0, len(prints), 256):
@@ -71,7 +71,7 @@ def group_twins(paths: Sequence[Path], looks: Sequence[Look]) -> list[int]:
     )  # slow to import, and `inspect` has no use for it
 
     prints = np.array([look.fingerprint for look in looks], np.float32)
-    alike = first_alike(prints, usual_likeness(prints))
+    alike = first_alike(prints, usual_likeness(prints), loosest=0.39)
     crowds = np.bincount(alike) > max(_CROWD, len(paths) / 5)
     links = [
         *((index, first) for index, first in enumerate(alike) if not crowds[first]),

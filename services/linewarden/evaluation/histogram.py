@@ -46,8 +46,9 @@ def histogram(cases: Sequence[Case]) -> Histogram | None:
     groups = [(members[0].sample.label, members) for members in by_class(scored)]
     if len(groups) > _MAX_ROWS:
         groups = [
-            (label, [case for case in scored if case.sample.good == good])
-            for label, good in (("good", True), ("bad", False))
+            ("good", [case for case in scored if case.sample.good]),
+            ("bad", [case for case in scored if not (case.sample.good or case.sample.pasted)]),
+            ("pasted", [case for case in scored if case.sample.pasted]),
         ]
     rows = []
     for label, members in groups:

@@ -2,38 +2,24 @@
 
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import cv2
-import numpy as np
-from numpy.typing import NDArray
 
 from linewarden.archive.overlay import relative_heat
-from linewarden.contract.errors import InputError
 from linewarden.contract.v1.verdict_pb2 import (
     OUTCOME_NOT_DECIDABLE,
     OUTCOME_OK,
     Verdict,
     ViewResult,
 )
-from linewarden.datasets import Labelled
-from linewarden.evaluation.parts import Part, as_text, group_parts, judge
+from linewarden.evaluation.comparison import Comparer, Comparison
+from linewarden.evaluation.parts import judge
 from linewarden.evaluation.statistics import PixelCounts
+from linewarden.evaluation.truth import Sample
 from linewarden.inspector import Inspector
 from linewarden.parallel import in_order
-from linewarden.preprocess.decode import read_image
 
-
-@dataclass(frozen=True)
-class Sample:
-    """A part, and the truth about it."""
-
-    part: Part
-    label: str
-    good: bool
-    masks: Mapping[str, Path]  # by view
+MIN_CONFIDENCE = 0.001  # down to which curves are drawn, as is usual for mAP
 
 
 @dataclass(frozen=True)
@@ -43,6 +29,8 @@ class Case:
     sample: Sample
     verdict: Verdict
     pixel_frames: int  # how many of its frames count towards the pixel AUROC
+    boxes: Sequence[Comparison]  # for each frame that has both a detector and true boxes
+    classes: Sequence[Comparison]  # one, if the recipe has a classifier
 
     @property
     def score(self) -> float:
@@ -62,6 +50,8 @@ class Case:
 class Measurement:
     cases: Sequence[Case]
     pixel_auroc: float | None
+    box_labels: Sequence[str]  # what the indices in the cases' comparisons stand for
+    class_labels: Sequence[str]
 
 
 def view_score(view: ViewResult) -> float:
@@ -71,58 +61,39 @@ def view_score(view: ViewResult) -> float:
     return max(check.score / check.threshold for check in view.checks)
 
 
-def group_samples(photos: Sequence[Labelled], views: Sequence[str]) -> list[Sample]:
-    by_path = {photo.path: photo for photo in photos}
-    samples = []
-    for part in group_parts(by_path, views):
-        own = {view: by_path[files[0]] for view, files in part.files.items()}
-        photo = next(iter(own.values()), None) or by_path[part.strays[0]]
-        masks = {view: each.mask for view, each in own.items() if each.mask}
-        samples.append(Sample(part, as_text(photo.label), photo.good, masks))
-    return samples
-
-
 def measure(
     inspector: Inspector, samples: Sequence[Sample], advance: Callable[[], None] = lambda: None
 ) -> Measurement:
     """Judge every sample, calling `advance` after each. No picture is kept."""
-    any_masks = any(sample.masks for sample in samples)
+    recipe = inspector.recipe
+    detect, classify = Comparer(recipe, "detect", samples), Comparer(recipe, "classify", samples)
+    # Weaker findings take a second look, so that verdicts and times are just those of serving.
+    ranks = {id(each) for each in samples if detect.applies(each) or classify.applies(each)}
+    thorough = Inspector(recipe, min_confidence=MIN_CONFIDENCE) if ranks else inspector
+    real = [sample for sample in samples if not sample.pasted]
+    any_masks = any(sample.has_mask(view) for sample in real for view in sample.photos)
     pixels, lock = PixelCounts(), threading.Lock()
 
     def measure_one(sample: Sample) -> Case:
         verdict, examinations = judge(inspector, sample.part)
         frames = 0
         for view in verdict.views:
-            known = view.name in sample.masks or (sample.good and any_masks)
-            if known and view.outcome != OUTCOME_NOT_DECIDABLE:
+            known = (sample.has_mask(view.name) or sample.good) and any_masks and not sample.pasted
+            if known and view.outcome != OUTCOME_NOT_DECIDABLE and examinations[view.name].heat:
                 seen = examinations[view.name]
                 assert seen.image is not None
                 smoothed = {name: own.smoothed() for name, own in seen.heat.items()}
                 heat = relative_heat(view, smoothed, seen.image.shape)
-                defective = true_mask(sample, view.name, heat.shape)
+                defective = sample.mask(view.name, heat.shape)
                 with lock:
                     pixels.add(heat, defective)
                 frames += 1
-        return Case(sample, verdict, frames)
+        weaker = judge(thorough, sample.part)[0] if id(sample) in ranks else verdict
+        boxes, classes = (each.compare(sample, verdict, weaker) for each in (detect, classify))
+        return Case(sample, verdict, frames, boxes, classes)
 
     cases = []
     for case in in_order(measure_one, samples):
         cases.append(case)
         advance()
-    return Measurement(cases, pixels.auroc())
-
-
-def true_mask(sample: Sample, view: str, frame_shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    """Which of the frame's pixels are marked defective."""
-    height, width = frame_shape[:2]
-    if view not in sample.masks:
-        return np.zeros((height, width), np.bool_)
-    mask = np.atleast_3d(read_image(sample.masks[view])).max(axis=2)
-    if not math.isclose(mask.shape[1] * height, mask.shape[0] * width, rel_tol=0.01):
-        raise InputError(
-            f"{sample.masks[view]} is {mask.shape[1]}x{mask.shape[0]}, which is not the shape of "
-            f"its photo, {width}x{height}"
-        )
-    mask = cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-    # White on black may have soft edges. Anything dimmer is class numbers or colours.
-    return np.asarray(mask > (127 if mask.max() == 255 else 0))
+    return Measurement(cases, pixels.auroc(), detect.classes, classify.classes)

@@ -1,8 +1,6 @@
 """Files as parts, and their verdicts. `inspect` and `evaluate` both go this way."""
 
-import os
 import time
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +11,8 @@ from linewarden.contract.errors import Undecidable
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import CAUSE_UNREADABLE_FRAME, Verdict
+from linewarden.datasets.files import as_text
+from linewarden.datasets.names import fold
 from linewarden.inspector import Examination, Inspector
 
 
@@ -39,10 +39,10 @@ def group_parts(images: Iterable[Path], views: Sequence[str]) -> list[Part]:
     """With one view each image is a part. With more each folder is, its files named by view."""
     if len(views) == 1:
         return [Part(as_text(image), {views[0]: [image]}) for image in images]
-    by_spelling = {_fold(view): view for view in views}
+    by_spelling = {fold(view): view for view in views}
     folders: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for image in dict.fromkeys(images):
-        view = image.stem if image.stem in views else by_spelling.get(_fold(image.stem), "")
+        view = image.stem if image.stem in views else by_spelling.get(fold(image.stem), "")
         folders[image.parent][view].append(image)
     return [
         Part(as_text(folder), {view: files[view] for view in views if view in files}, files[""])
@@ -61,12 +61,3 @@ def judge(inspector: Inspector, part: Part) -> tuple[Verdict, dict[str, Examinat
             examinations[view] = Examination(undecided_view(view, error.cause, str(error)))
     results = (each.result for each in examinations.values())
     return inspector.conclude(results, part.id, start), examinations
-
-
-def as_text(name: Path | str) -> str:
-    r"""A file's name as valid Unicode: a byte that is not UTF-8 becomes an escape such as \xe9."""
-    return os.fsencode(name).decode(errors="backslashreplace")
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()  # macOS stores accents apart

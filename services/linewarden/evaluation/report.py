@@ -2,37 +2,29 @@
 
 import base64
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePath
-from typing import cast
 
-import cv2
 import jinja2
-import numpy as np
 import simplejpeg
 
-from linewarden.archive.overlay import (
-    BOX_COLOUR,
-    HEAT_COLOURS,
-    MASK_COLOUR,
-    draw_overlay,
-    relative_heat,
-)
-from linewarden.contract.geometry import Image
+from linewarden.archive.overlay import BOX_COLOUR, HEAT_COLOURS, MASK_COLOUR
 from linewarden.contract.verdicts import outcome_name
+from linewarden.evaluation.comparison import Comparison
 from linewarden.evaluation.histogram import histogram
-from linewarden.evaluation.measure import Case, Sample, true_mask, view_score
+from linewarden.evaluation.measure import Case, Measurement, view_score
 from linewarden.evaluation.parts import judge
-from linewarden.evaluation.summary import Summary, class_table, headlines
-from linewarden.inspector import Examination, Inspector
+from linewarden.evaluation.pictures import draw_case
+from linewarden.evaluation.summary import Summary
+from linewarden.evaluation.words import headlines, tables
+from linewarden.inspector import Inspector
 from linewarden.parallel import in_order
-from linewarden.preprocess.decode import as_rgb
 
 MAX_CARDS = 12  # in a gallery
-_MAX_CLASSES = 50
-_PICTURE_SIDE = 640
+_MAX_ROWS = 50  # of a table, of curves and of problems
 
 
 @dataclass(frozen=True)
@@ -41,6 +33,7 @@ class Card:
     name: str
     outcome: str
     view: str
+    mistakes: str  # of its detectors and classifiers
     jpegs: dict[str, str]  # in base64, by caption. A frame that could not be read has none.
 
 
@@ -52,7 +45,7 @@ class Gallery:
     cards: list[Card]
 
 
-def render_report(inspector: Inspector, cases: Sequence[Case], summary: Summary) -> str:
+def render_report(inspector: Inspector, measurement: Measurement, summary: Summary) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("linewarden.evaluation", ""),
         autoescape=True,
@@ -63,24 +56,28 @@ def render_report(inspector: Inspector, cases: Sequence[Case], summary: Summary)
     return environment.get_template("report.html").render(
         summary=summary,
         headlines=headlines(summary),
-        classes=class_table(summary.classes[:_MAX_CLASSES]),
-        histogram=histogram(cases),
-        galleries=_galleries(inspector, cases),
+        tables=tables(summary),
+        max_rows=_MAX_ROWS,
+        histogram=histogram(measurement.cases),
+        galleries=_galleries(inspector, measurement),
+        kinds={check.kind for _, check in inspector.recipe.spec.checks()},
         heat_colours=HEAT_COLOURS,
         box_colour=BOX_COLOUR,
         mask_colour=MASK_COLOUR,
     )
 
 
-def _galleries(inspector: Inspector, cases: Sequence[Case]) -> list[Gallery]:
+def _galleries(inspector: Inspector, measurement: Measurement) -> list[Gallery]:
     def gallery(title: str, about: str, members: list[Case], limit: int = MAX_CARDS) -> Gallery:
-        cards = in_order(partial(_card, inspector), members[:limit])
+        cards = in_order(partial(_card, inspector, measurement), members[:limit])
         return Gallery(title, about, len(members), list(cards))
 
-    rising = sorted(cases, key=lambda case: case.score)
+    every = sorted(measurement.cases, key=lambda case: case.score)
+    rising = [case for case in every if not case.sample.pasted]
     undecided = [case for case in rising if math.isinf(case.score)]
     bad = [case for case in rising if not case.sample.good and math.isfinite(case.score)]
     good = [case for case in reversed(rising) if case.sample.good and math.isfinite(case.score)]
+    confused = [case for case in bad + good if not case.wrong and _count_mistakes(case)]
     galleries = [
         gallery(
             "Escapes",
@@ -98,6 +95,16 @@ def _galleries(inspector: Inspector, cases: Sequence[Case]) -> list[Gallery]:
             sorted(undecided, key=lambda case: not case.sample.good),
         ),
         gallery(
+            "Wrong findings",
+            "The outcome is right, but a class or a box is not. The most mistakes first.",
+            sorted(confused, key=_count_mistakes, reverse=True),
+        ),
+        gallery(
+            "Pasted escapes",
+            "Pasted defects that passed, lowest score first.",
+            [case for case in every if case.sample.pasted and case.wrong],
+        ),
+        gallery(
             "Closest calls: bad parts",
             "Rightly rejected, nearest the threshold first.",
             [case for case in bad if not case.wrong],
@@ -113,38 +120,39 @@ def _galleries(inspector: Inspector, cases: Sequence[Case]) -> list[Gallery]:
     return [each for each in galleries if each.cards]
 
 
-def _card(inspector: Inspector, case: Case) -> Card:
+def _card(inspector: Inspector, measurement: Measurement, case: Case) -> Card:
     """The part is judged again for its picture, which is cheaper than keeping them all."""
     sample = case.sample
     views = list(case.verdict.views)
-    if not case.rejected:  # an escape is best seen in a view that shows its defect
-        views = [view for view in views if view.name in sample.masks] or views
+    if not (case.rejected and case.wrong) and math.isfinite(case.score):
+        telling = {each.view for each in case.boxes if each.mistakes}
+        if not case.rejected:  # an escape is best seen in a view that shows its defect
+            telling |= {*filter(sample.has_mask, sample.photos)}
+        views = [view for view in views if view.name in telling] or views
     view = max(views, key=view_score).name
     seen = judge(inspector, sample.part)[1].get(view)
-    pictures = _pictures(sample, seen) if seen else {}
+    pictures = draw_case(case, seen, inspector.recipe.spec.views[view]) if seen else {}
     jpegs = {
         caption: base64.b64encode(simplejpeg.encode_jpeg(picture, quality=80)).decode()
         for caption, picture in pictures.items()
     }
+    counts = Counter(_mistakes(case.boxes, measurement.box_labels))
+    mistakes = [f"{count} {words}" for words, count in counts.most_common(4)]
+    mistakes += _mistakes(case.classes, measurement.class_labels)
     name = "/".join(PurePath(sample.part.id).parts[-2:])
-    return Card(case, name, outcome_name(case.verdict.outcome), view, jpegs)
+    return Card(case, name, outcome_name(case.verdict.outcome), view, ", ".join(mistakes), jpegs)
 
 
-def _pictures(sample: Sample, seen: Examination) -> dict[str, Image]:
-    """The frame under its heat, and a bare close-up of its hottest spot, in the mask if any."""
-    if seen.image is None:
-        return {}
-    # A frame that was not checked may be of the wrong size, and need not fit its mask.
-    mask = true_mask(sample, seen.result.name, seen.image.shape) if seen.heat else None
-    overlay = draw_overlay(seen.image, seen.result, seen.heat, mask=mask, longer_side=_PICTURE_SIDE)
-    if mask is None:
-        return {"frame": overlay}
-    heat = relative_heat(seen.result, seen.heat, mask.shape)
-    hottest = np.unravel_index(
-        (np.where(mask, heat, -1) if mask.any() else heat).argmax(), mask.shape
-    )
-    side = min(*mask.shape, max(mask.shape) // 4 + 1)
-    top, left = np.clip(np.subtract(hottest, side // 2), 0, np.subtract(mask.shape, side))
-    spot = seen.image[top : top + side, left : left + side]
-    close_up = cv2.resize(spot, (min(side, _PICTURE_SIDE),) * 2, interpolation=cv2.INTER_AREA)
-    return {"frame": overlay, "close-up": as_rgb(cast(Image, close_up))}
+def _mistakes(comparisons: Sequence[Comparison], labels: Sequence[str]) -> Iterator[str]:
+    for each in comparisons:
+        for thing, finding in each.mistakes:
+            true = None if thing is None else labels[each.truth.labels[thing]]
+            found = None if finding is None else labels[each.found.labels[finding]]
+            if true and found:
+                yield f"{true} taken for {found}"
+            else:
+                yield f"{true} missed" if true else f"false {found}"
+
+
+def _count_mistakes(case: Case) -> int:
+    return sum(len(each.mistakes) for each in (*case.boxes, *case.classes))

@@ -3,13 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_DECIDABLE, Cause
+from linewarden.datasets import EvaluationSet, list_problems
+from linewarden.datasets.files import as_text
+from linewarden.evaluation.classes import (
+    Classification,
+    Detection,
+    score_classification,
+    score_detection,
+)
 from linewarden.evaluation.measure import Case, Measurement
-from linewarden.evaluation.parts import as_text
 from linewarden.evaluation.statistics import Interval, auroc, auroc_interval, rate_interval
 from linewarden.recipe.load import Recipe
 
@@ -28,8 +34,21 @@ class ClassFigures:
 
 
 @dataclass(frozen=True)
+class Pasted:
+    """Of defects that were pasted on good parts."""
+
+    parts: int
+    escapes: int
+    escape_rate: float
+    escape_rate_interval: Interval
+    image_auroc: float | None  # against all good parts
+    classes: list[ClassFigures]
+    escape_ids: list[str]
+
+
+@dataclass(frozen=True)
 class Summary:
-    """A figure is None if the data cannot give it."""
+    """A figure is None if the data cannot give it. Pasted defects count only in `pasted`."""
 
     recipe: str
     recipe_version: str
@@ -55,29 +74,28 @@ class Summary:
     classes: list[ClassFigures]
     escape_ids: list[str]
     false_reject_ids: list[str]
+    detection: Detection | None
+    classification: Classification | None
+    pasted: Pasted | None
+    problems: list[str]
 
 
-@dataclass(frozen=True)
-class Headline:
-    """A figure in words, the same in the terminal and the report."""
-
-    name: str
-    value: str
-    note: str
-
-
-def summarise(recipe: Recipe, split: Path, measurement: Measurement) -> Summary:
-    cases = measurement.cases
+def summarise(recipe: Recipe, labelled: EvaluationSet, measurement: Measurement) -> Summary:
+    cases = [case for case in measurement.cases if not case.sample.pasted]
+    pasted = [case for case in measurement.cases if case.sample.pasted]
+    boxes = [each for case in cases for each in case.boxes]
+    classes = [each for case in cases for each in case.classes]
     good = [case.score for case in cases if case.sample.good]
     bad = [case.score for case in cases if not case.sample.good]
     escapes = [case.sample.part.id for case in cases if case.wrong and not case.sample.good]
     false_rejects = [case.sample.part.id for case in cases if case.wrong and case.sample.good]
     causes = Counter(Cause.Name(case.verdict.cause) for case in _not_decidable(cases))
-    median, p95 = np.percentile([case.verdict.elapsed_ms for case in cases], [50, 95]).round(3)
+    times = [case.verdict.elapsed_ms for case in measurement.cases]
+    median, p95 = np.percentile(times, [50, 95]).round(3)
     return Summary(
         recipe=recipe.spec.name,
         recipe_version=recipe.version,
-        data=as_text(split),
+        data=as_text(labelled.source),
         parts=len(cases),
         good_parts=len(good),
         bad_parts=len(bad),
@@ -99,6 +117,10 @@ def summarise(recipe: Recipe, split: Path, measurement: Measurement) -> Summary:
         classes=[_class_figures(members, good) for members in by_class(cases)],
         escape_ids=escapes,
         false_reject_ids=false_rejects,
+        detection=score_detection(boxes, measurement.box_labels) if boxes else None,
+        classification=score_classification(classes, measurement.class_labels) if classes else None,
+        pasted=_pasted_figures(pasted, good) if pasted else None,
+        problems=list_problems(labelled.problems),
     )
 
 
@@ -110,53 +132,17 @@ def by_class(cases: Sequence[Case]) -> list[list[Case]]:
     return [classes[key] for key in sorted(classes)]
 
 
-def headlines(summary: Summary) -> list[Headline]:
-    def errors(name: str, count: int, total: int, kind: str, span: Interval | None) -> Headline:
-        if span is None:
-            return Headline(name, "n/a", f"no {kind} parts")
-        note = f"{count / total:.1%} of {kind} parts (95%: {span[0]:.1%} to {span[1]:.1%})"
-        return Headline(name, f"{count} of {total}", note)
-
-    s = summary
-    image = "n/a", "needs both good and bad parts"
-    if s.image_auroc_interval:
-        image = f"{s.image_auroc:.4f}", "95%: {:.3f} to {:.3f}".format(*s.image_auroc_interval)
-    pixel = "n/a", "needs masks of the defects"
-    if s.pixel_auroc is not None:
-        pixel = f"{s.pixel_auroc:.4f}", f"over {s.pixel_frames} frames"
-    causes = ", ".join(
-        f"{count} {cause.removeprefix('CAUSE_').replace('_', ' ').lower()}"
-        for cause, count in s.not_decidable_by_cause.items()
+def _pasted_figures(cases: Sequence[Case], good_scores: Sequence[float]) -> Pasted:
+    every = _class_figures(cases, good_scores)
+    return Pasted(
+        parts=every.parts,
+        escapes=every.errors,
+        escape_rate=every.error_rate,
+        escape_rate_interval=every.error_rate_interval,
+        image_auroc=every.image_auroc,
+        classes=[_class_figures(members, good_scores) for members in by_class(cases)],
+        escape_ids=[case.sample.part.id for case in cases if case.wrong],
     )
-    return [
-        errors("Escapes", s.escapes, s.bad_parts, "bad", s.escape_rate_interval),
-        errors(
-            "False rejects", s.false_rejects, s.good_parts, "good", s.false_reject_rate_interval
-        ),
-        Headline("Not decidable", str(s.not_decidable), causes and f"counted as rejects: {causes}"),
-        Headline("Image AUROC", *image),
-        Headline("Pixel AUROC", *pixel),
-        Headline(
-            "Time per part", f"{s.ms_per_part:.1f} ms", f"median (p95: {s.ms_per_part_p95:.1f} ms)"
-        ),
-    ]
-
-
-def class_table(classes: Sequence[ClassFigures]) -> list[tuple[str, ...]]:
-    """Rows of text, the headings first."""
-    rows: list[tuple[str, ...]] = [("Class", "Parts", "Rejects", "Wrong", "95% interval", "AUROC")]
-    for each in classes:
-        rows.append(
-            (
-                each.label,
-                str(each.parts),
-                str(each.rejects),
-                f"{each.errors} ({each.error_rate:.1%})",
-                "{:.1%} to {:.1%}".format(*each.error_rate_interval),
-                "" if each.image_auroc is None else f"{each.image_auroc:.4f}",
-            )
-        )
-    return rows
 
 
 def _class_figures(cases: Sequence[Case], good_scores: Sequence[float]) -> ClassFigures:
