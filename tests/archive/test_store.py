@@ -34,11 +34,13 @@ def test_a_listing_gives_sizes_or_folders(store):
     assert store.folders("a") == ["a/b=%2F", "a/c"]
 
 
-def test_creating_never_replaces(store):
-    for data in (b"first", b"second"):
+@pytest.mark.parametrize("size", [5, 8 * 2**20])
+def test_creating_never_replaces(store, size):
+    first = os.urandom(size)
+    for data in (first, *[bytes(size)] * 8):
         store.create("a/b=%2F%20/c", data)
 
-    assert store.get("a/b=%2F%20/c") == b"first"
+    assert store.get("a/b=%2F%20/c") == first
 
 
 def test_a_range_of_a_large_object_is_read(store):

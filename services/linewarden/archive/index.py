@@ -136,6 +136,7 @@ def _write(groups: Iterable[pa.Table]) -> bytes:
     with pq.ParquetWriter(sink, _SCHEMA, compression="zstd", write_statistics=[*_FLAT]) as writer:
         for group in groups:
             writer.write_table(group)
+    pa.default_memory_pool().release_unused()  # or the process keeps a merge's peak for good
     return sink.getvalue()
 
 

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime
 from typing import Any, TypeVar
 
 import numpy as np
@@ -51,15 +51,16 @@ def find_verdict(
         raise OSError(f"the index of line {line!r} is damaged: {error}") from error
 
 
-def newest(data: bytes) -> datetime:
-    """The latest decide time in a run."""
-    return _time(int(np.frombuffer(data, _RECORD)["time_us"].max()))
+def ends_before(data: bytes, day: date) -> bool:
+    """Whether every verdict of a run was decided on an earlier day."""
+    times = np.frombuffer(data, _RECORD, len(data) // _RECORD.itemsize)["time_us"]
+    return bool((times.astype("datetime64[us]") < np.datetime64(day)).all())
 
 
 def _fetch(store: ObjectStore, line: str, part_id: str, attempt: int, time: int) -> Verdict | None:
     from linewarden.archive.index import read_verdicts  # pyarrow is large, and a miss needs none
 
-    folder = day_folder(INDEX, line, _time(time))
+    folder = day_folder(INDEX, line, datetime.fromtimestamp(time // 10**6, UTC))
     found = _read_each(store, folder, lambda run: read_verdicts(store, run, part_id, time))
     rows = {r["cursor"]: r["verdict"] for each in found for r in each if r["attempt"] == attempt}
     return Parse(rows[max(rows)], Verdict(), ignore_unknown_fields=True) if rows else None
@@ -92,10 +93,6 @@ def _search(store: ObjectStore, run: Run, part: int) -> NDArray[Any]:
 
 def _hash(part_id: str) -> int:
     return int.from_bytes(hashlib.sha256(part_id.encode()).digest()[:8])
-
-
-def _time(microseconds: int) -> datetime:
-    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microseconds)
 
 
 def _encode(entries: Sequence[Entry]) -> bytes:

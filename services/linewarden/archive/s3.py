@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from itertools import islice
+from typing import Any
 from urllib.parse import urlsplit
 
 import urllib3
@@ -13,7 +14,7 @@ from minio import Minio
 from minio.datatypes import Object
 from minio.deleteobjects import DeleteObject
 from minio.error import MinioException, S3Error
-from minio.helpers import check_bucket_name
+from minio.helpers import check_bucket_name, md5sum_hash
 
 from linewarden.archive.store import checked
 from linewarden.contract.errors import InputError
@@ -26,12 +27,12 @@ _DELETE_BATCH = 250
 class S3Store:
     """Objects in one bucket, which the first write makes if need be. Any thread may use it.
 
-    No call is retried, so each fails within seconds. A write that timed out may still land.
+    A call fails within seconds of the server falling silent. A write may still land after that.
     """
 
     def __init__(self, url: str, access_key: str, secret_key: str, bucket: str, region: str):
         self._bucket, self._name = bucket, f"bucket {bucket} at {url}"
-        self._http = urllib3.PoolManager(timeout=_TIMEOUT_S, retries=False, maxsize=_CONNECTIONS)
+        self._http = _Connections(timeout=_TIMEOUT_S, retries=False, maxsize=_CONNECTIONS)
         scheme, host, path, *_ = urlsplit(url)
         if scheme not in ("http", "https") or not host or "@" in host or path.strip("/"):
             raise InputError("the S3 URL must be a scheme and a host, as in http://127.0.0.1:9000")
@@ -57,7 +58,8 @@ class S3Store:
     def create(self, key: str, data: bytes) -> None:
         def write() -> None:
             url = self._client.presigned_put_object(self._bucket, key)  # it has no conditional PUT
-            headers = {"If-None-Match": "*", "Content-Type": _type(key)}
+            checksum = str(md5sum_hash(data))
+            headers = {"If-None-Match": "*", "Content-Type": _type(key), "Content-MD5": checksum}
             response = self._http.request("PUT", url, body=data, headers=headers)
             if response.status not in (HTTPStatus.OK, HTTPStatus.PRECONDITION_FAILED):
                 raise S3Error.fromxml(response)
@@ -120,6 +122,15 @@ class S3Store:
             raise kind(f"{self._name}, {key}: {error.code}: {error.message}") from error
         except (MinioException, urllib3.exceptions.HTTPError, SyntaxError, ValueError) as error:
             raise OSError(f"{self._name} fails: {error}") from error
+
+
+class _Connections(urllib3.PoolManager):
+    """Asks once more if a connection is reset: MinIO drops one whose PUT it answered unread."""
+
+    def urlopen(self, *arguments: Any, **options: Any) -> urllib3.BaseHTTPResponse:
+        with suppress(urllib3.exceptions.ProtocolError):
+            return super().urlopen(*arguments, **options)
+        return super().urlopen(*arguments, **options)
 
 
 _ERRORS: dict[str | None, type[OSError]] = {

@@ -9,7 +9,7 @@ from functools import partial
 from linewarden.archive.archiver import Entry
 from linewarden.archive.index import PARQUET
 from linewarden.archive.layout import INDEX, LOOKUP, REJECTS, SAMPLES, day_folder, line_folder
-from linewarden.archive.lookup import RECORDS, newest
+from linewarden.archive.lookup import RECORDS, ends_before
 from linewarden.archive.runs import append, compact, list_runs
 from linewarden.archive.store import ObjectStore
 
@@ -59,7 +59,7 @@ def _days(store: ObjectStore, root: str) -> Iterator[tuple[str, str]]:
 
 def _drop_first_run(store: ObjectStore, folder: str, oldest: date) -> bool:
     for run in list_runs(store, folder)[:1]:
-        if newest(store.get(run.key)).date() < oldest:
+        if ends_before(store.get(run.key), oldest):
             store.delete(run.key)
             return True
     return False
