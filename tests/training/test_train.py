@@ -47,14 +47,16 @@ def test_a_part_that_stays_put_is_inspected_whole(fixed):
 
 
 def test_no_photo_does_two_jobs(fixed):
-    split = fixed.split
+    split = fixed.learnt.split
     paths = [photo.path for photo in split.fit + split.tune + split.calibrate]
     assert len(set(paths)) == len(paths) == 40
 
 
 def test_serving_gives_the_very_scores_that_set_the_threshold(fixed):
     inspector = Inspector(fixed.recipe)
-    served = [inspector.inspect(p.path).views[0].checks[0].score for p in fixed.split.calibrate]
+    served = [
+        inspector.inspect(p.path).views[0].checks[0].score for p in fixed.learnt.split.calibrate
+    ]
     assert tuple(sorted(served)) == fixed.recipe.cards["top-surface"].calibration.good_scores
 
 
@@ -98,7 +100,7 @@ def test_a_part_that_moves_is_followed_and_the_same_photos_give_the_same_recipe(
 
 def test_ten_photos_are_enough_and_nine_are_not(tmp_path):
     assert_tells_apart(quick_train(tmp_path, [plate(n) for n in range(10)]).recipe, plate)
-    with pytest.raises(InputError, match="at least 10 good photos, and 9 can be used"):
+    with pytest.raises(InputError, match="at least 10 photos, and 9 can be used"):
         quick_train(tmp_path, [plate(n) for n in range(9)])
 
 
@@ -106,8 +108,8 @@ def test_defective_and_unusable_photos_are_named_and_teach_nothing(tmp_path):
     photos = [plate(n, defect=n in (3, 17, 31)) for n in range(60)]
     photos += [np.zeros((128, 192), np.uint8), plate(0)[:64]]
     training = quick_train(tmp_path, photos)
-    assert {"3", "17", "31"} <= {path.stem for path in training.suspects}
-    assert len(training.suspects) <= 4
+    assert {"3", "17", "31"} <= {photo.path.stem for photo in training.learnt.suspects}
+    assert len(training.learnt.suspects) <= 4
     assert {path.stem for path in training.left_out} == {"60", "61"}
     assert all(f"good/{number}.png" in describe(training) for number in (3, 17, 31, 60, 61))
     assert_tells_apart(training.recipe, plate)

@@ -1,5 +1,6 @@
-"""`linewarden train`: good photos in, a recipe out."""
+"""`linewarden train`: photos in, a recipe out."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,10 +12,14 @@ import typer
 
 from linewarden.cli.output import errors, printable, progress_bar, results
 from linewarden.contract.errors import InputError
+from linewarden.training.families import FAMILIES
 
 if TYPE_CHECKING:
+    from linewarden.datasets import DataSet, Kind
     from linewarden.training.options import TrainOptions
     from linewarden.training.train import Training
+
+_LOGGED_STEPS = 25  # a long stage gets a line at each such share of the whole
 
 
 def _option(panel: str, text: str, metavar: str | None = None, *names: str) -> Any:
@@ -23,7 +28,7 @@ def _option(panel: str, text: str, metavar: str | None = None, *names: str) -> A
 
 def train(
     data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="A folder of good photos, a data set or a split.")
+        Path, typer.Argument(metavar="DATA", help="Good photos, class folders, or box labels.")
     ],
     out: Annotated[Path, typer.Option(metavar="RECIPE", help="The folder to write.")],
     false_reject: Annotated[
@@ -35,7 +40,20 @@ def train(
     minutes: Annotated[
         float | None, typer.Option(metavar="N", help="Fit the work to this time.")
     ] = None,
-    good: Annotated[str | None, _option("Photos", "The folder of good parts.", "NAME")] = None,
+    epochs: Annotated[
+        float | None, typer.Option(metavar="N", help="Show each photo so many times.")
+    ] = None,
+    expect: Annotated[
+        list[str] | None,
+        _option(
+            "Recipe",
+            "A class is no defect, and a good part has so many: bolt=4 or bolt=3-5.",
+            "CLASS=N",
+        ),
+    ] = None,
+    good: Annotated[
+        str | None, _option("Photos", "The class of good parts, or none.", "NAME")
+    ] = None,
     bits: Annotated[
         int | None, _option("Photos", "How many bits of 16 the camera fills.", "N")
     ] = None,
@@ -54,24 +72,31 @@ def train(
     deadline_ms: Annotated[
         int | None, _option("Recipe", "The time that a verdict may take.")
     ] = None,
-    model: Annotated[str, _option("Model", "The model family.", "FAMILY")] = "anomaly",
+    model: Annotated[
+        str | None,
+        _option("Model", f"If not the data's default: anomaly, {', '.join(FAMILIES)}.", "FAMILY"),
+    ] = None,
     scale: Annotated[
         float | None, _option("Model", "Model pixels per frame pixel, instead of a search.")
     ] = None,
     weights: Annotated[
         str | None, _option("Model", "A timm backbone: its name on the model hub, or a folder.")
     ] = None,
-    seed: Annotated[int, _option("Model", "For the split and the synthetic defects.")] = 0,
+    seed: Annotated[int, _option("Model", "For the split and all that is drawn by chance.")] = 0,
 ) -> None:
-    """Learn what a good part looks like, and write a recipe that rejects anything else."""
+    """Learn a check from photos, and write its recipe.
+
+    Good photos alone give an anomaly check, class folders a classifier, and box labels a detector.
+    """
     started = time.monotonic()
-    from linewarden.datasets import training_photos
     from linewarden.recipe.parse import validate
     from linewarden.training.options import TrainOptions
 
     fields = {
         "model": model,
         "minutes": minutes,
+        "epochs": epochs,
+        "expect": _parse_counts(expect or []),
         "false_reject": false_reject,
         "name": name,
         "view": view,
@@ -87,11 +112,26 @@ def train(
         "seed": seed,
     }
     options = validate(TrainOptions, {k: v for k, v in fields.items() if v is not None}, "option")
-    photos = training_photos(data, good)
-    if photos.unused:
-        classes = ", ".join(f"{label} ({count})" for label, count in photos.unused.items())
+    _require_extra()
+    report_training(train_with_progress(_open(data, good, options), out, options, started))
+
+
+def _open(data: Path, good: str | None, options: "TrainOptions") -> "Sequence[Path] | DataSet":
+    """What the family learns from, once its problems have been told."""
+    from linewarden.datasets import DataSet, describe_data_set, open_data_set
+    from linewarden.training.options import FAMILY_KINDS
+
+    needs: dict[str, Kind] = {"anomaly": "good", "classify": "classes", "detect": "boxes"}
+    kind = needs[FAMILY_KINDS[options.model]] if options.model else None
+    opened = open_data_set(data, kind, good=good, bits=options.bits, seed=options.seed)
+    if isinstance(opened, DataSet):
+        for line in describe_data_set(opened).split("\n"):
+            errors.print(printable(line))
+        return opened
+    if opened.unused:
+        classes = ", ".join(f"{label} ({count})" for label, count in opened.unused.items())
         errors.print(printable(f"Only good photos are learnt from. Not used: {classes}"))
-    report_training(train_with_progress(photos.good, out, options, started))
+    return opened.good
 
 
 def report_training(training: "Training") -> None:
@@ -102,26 +142,35 @@ def report_training(training: "Training") -> None:
 
 
 def train_with_progress(
-    photos: Sequence[Path], out: Path, options: "TrainOptions", started: float | None = None
+    data: "Sequence[Path] | DataSet",
+    out: Path,
+    options: "TrainOptions",
+    started: float | None = None,
 ) -> "Training":
-    if not all(map(find_spec, ("torch", "timm", "nncf", "onnxruntime"))):
-        raise InputError('training needs the extra "train": in the source, pip install ".[train]"')
+    _require_extra()
     with _stages() as progress:
         progress("Starting", 0)
         from linewarden.training.train import train
 
-        return train(photos, out, options, progress, started)
+        return train(data, out, options, progress, started)
+
+
+def _require_extra() -> None:
+    if not all(map(find_spec, ("torch", "timm", "nncf", "onnxruntime"))):
+        raise InputError('training needs the extra "train": in the source, pip install ".[train]"')
 
 
 @contextmanager
 def _stages() -> Iterator[Callable[[str, float], None]]:
     """A bar on a terminal, and a line for each stage in a log."""
     with progress_bar() as bar:
-        task = bar.add_task("", total=1)
+        task, logged = bar.add_task("", total=1), set()
 
         def progress(doing: str, done: float) -> None:
             bar.update(task, description=doing, completed=done)
-            if bar.disable:
+            step = doing.partition(":")[0], int(done * _LOGGED_STEPS)
+            if bar.disable and step not in logged:
+                logged.add(step)
                 errors.print(doing)
 
         yield progress
@@ -132,3 +181,13 @@ def _parse_region(text: str) -> dict[str, str]:
     if len(values) != len(keys):
         raise InputError(f"--region is X,Y,WIDTH,HEIGHT in pixels, not {text}")
     return dict(zip(keys, values, strict=True))
+
+
+def _parse_counts(texts: Sequence[str]) -> dict[str, tuple[str, str]]:
+    counts = {}
+    for text in texts:
+        match = re.fullmatch(r"(.+)=([0-9]+)(?:-([0-9]+))?", text)
+        if not match or match[1] in counts:
+            raise InputError(f"--expect is CLASS=N or CLASS=LEAST-MOST, once a class, not {text}")
+        counts[match[1]] = match[2], match[3] or match[2]
+    return counts

@@ -21,6 +21,9 @@ CONFIDENCE = 0.95
 _USUAL_SPREAD = 0.1  # standard deviation over median
 _USUAL_WEIGHT = 6  # in parts
 
+_LEAST_CONFIDENCE, _MOST_CONFIDENCE = 0.1, 0.95  # between which a budget may set a threshold
+_ODDS_SHIFT = 10  # added to log-odds, so that they are positive as anomaly scores are
+
 
 def proven_rate(parts: int, rejected: int = 0) -> float:
     """The false-reject rate that is not exceeded if so many of these good parts were rejected."""
@@ -74,6 +77,35 @@ def calibrate(
         independent_parts=independent_parts,
         thresholds=tuple((rate, threshold(rate)) for rate in rates),
     )
+
+
+def calibrate_confidence(
+    good: Sequence[float], bad: Sequence[float], balanced: float, budget: float
+) -> tuple[Calibration, float]:
+    """Thresholds for a check that scores from 0 to 1, and the ceiling that none of them passes.
+
+    `good` holds a score for each good part, and `balanced` is the threshold to use without any.
+    Known defects bound what a budget can buy: a good part that scores as they do is a suspect,
+    and a tail is not extrapolated past `balanced`.
+    """
+    quartile, median = np.quantile(bad, [0.25, 0.5]) if bad else (1, 1)
+    ceiling = min(max(balanced, 0.99 * quartile), 0.99 * median, _MOST_CONFIDENCE)
+    ceiling = max(float(f"{ceiling:.3g}"), 1e-4)
+    balanced, scores = min(balanced, ceiling), np.array(good)
+    suspect = scores > ceiling
+    if suspect.all():
+        thresholds = [(MAX_FALSE_REJECT, balanced)]
+    else:
+        odds = special.logit(np.clip(scores, 1e-4, 1 - 1e-4)) + _ODDS_SHIFT
+        least, most = min(_LEAST_CONFIDENCE, balanced), max(balanced, scores[~suspect].max())
+        thresholds = [
+            (rate, round(float(np.clip(special.expit(at - _ODDS_SHIFT), least, most)) + 6e-5, 4))
+            for rate, at in calibrate(odds.tolist(), suspect, len(good), budget).thresholds
+        ]  # rounded up, so that the part whose score is the threshold passes
+    calibration = Calibration(
+        good_scores=tuple(sorted(good)), independent_parts=len(good), thresholds=tuple(thresholds)
+    )
+    return calibration, ceiling
 
 
 def _reach(parts: int, rate: float) -> float:

@@ -1,72 +1,135 @@
-"""Calibrating an exported model through the serving path, and writing its card."""
+"""A model's files in a recipe: its graph, its card, and the reference inputs that prove parity."""
 
-from dataclasses import dataclass
-from itertools import compress
+from collections.abc import Sequence
+from dataclasses import replace
 
-from linewarden.contract.geometry import Image
-from linewarden.inference.anomaly import score_crop
-from linewarden.inference.runtime import Model, OpenVinoModel
+import numpy as np
+
+from linewarden.contract.geometry import Image, translation
+from linewarden.inference.class_rules import ClassRules
+from linewarden.inference.parity import observe, outcome
+from linewarden.inference.runtime import Model
 from linewarden.parallel import in_order
+from linewarden.preprocess.crop import warp
 from linewarden.preprocess.decode import as_rgb, encode_png
-from linewarden.recipe.card import ModelCard, Reference, card_path, onnx_path, triton_config_path
+from linewarden.recipe.card import (
+    Calibration,
+    InputSpec,
+    ModelCard,
+    Reference,
+    Suppression,
+    card_path,
+    onnx_path,
+)
+from linewarden.recipe.schema import Check, Kind
+from linewarden.recipe.triton import config_files, read_signature
 from linewarden.training.anomaly.tiles import TileSampler
-from linewarden.training.anomaly.train import Trained
-from linewarden.training.calibration import calibrate, outliers
-from linewarden.training.export import ANOMALY_CONFIG
-from linewarden.training.photos import Photo
-from linewarden.training.split import Split
+from linewarden.training.families import FAMILIES
+from linewarden.training.job import Fitted, Sample
+from linewarden.training.validation import crop_boxes
 
-TOLERANCE = 0.03
+TOLERANCES: dict[Kind, float] = {"anomaly": 0.03, "detect": 0.05, "classify": 0.05}
 
-
-@dataclass(frozen=True)
-class Calibrated:
-    files: dict[str, bytes]
-    suspects: list[Photo]  # held-out photos that look defective, and so did not set the threshold
+_TRIED = 16  # photos, among which the references are chosen
+_DRIFTS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
 
 
-def calibrate_model(name: str, trained: Trained, split: Split, budget: float) -> Calibrated:
-    model = OpenVinoModel(trained.onnx)
-
-    def score(photo: Photo) -> float:
-        return score_crop(model, photo.load(), photo.crop(trained.input))[0]
-
-    held_out = split.calibrate + split.tune
-    scores = list(in_order(score, held_out))
-    suspect = outliers(scores)
-    count = len(split.calibrate)
-    independent = len({split.group[photo] for photo in split.calibrate})
-    calibration = calibrate(scores[:count], suspect[:count], independent, budget)
-
-    tiles = _reference_tiles(model, TileSampler(split.tune, trained.input, seed=0))
-    references = {f"calibration/{name}/reference-{i}.png": pair for i, pair in enumerate(tiles)}
-    region = split.fit[0].region
+def model_files(
+    check: Check,
+    family: str,
+    fitted: Fitted,
+    calibration: Calibration,
+    references: Sequence[tuple[Reference, Image]],
+    classes: tuple[str, ...] = (),
+) -> dict[str, bytes]:
+    name, region = check.model, check.region
+    named = {f"calibration/{name}/reference-{i}.png": pair for i, pair in enumerate(references)}
     card = ModelCard(
         format=1,
-        family="anomaly",
-        weights=trained.backbone.name,
-        licence=trained.backbone.licence,
-        precision=trained.backbone.precision,
-        input=trained.input,
+        kind=check.kind,
+        family=family,
+        weights=fitted.weights,
+        licence=fitted.licence,
+        precision=fitted.precision,
+        input=fitted.input,
+        classes=classes,
+        suppression=suppression_of(family) if check.kind == "detect" else Suppression(),
         region_size=(region.width, region.height) if region else None,
         calibration=calibration,
-        references=tuple(Reference(file=file, score=s) for file, (s, _) in references.items()),
-        tolerance=TOLERANCE,
+        references=tuple(
+            reference.model_copy(update={"file": file}) for file, (reference, _) in named.items()
+        ),
+        tolerance=TOLERANCES[check.kind],
     )
-    files = {file: encode_png(tile) for file, (_, tile) in references.items()} | {
+    return {
+        **{file: encode_png(tile) for file, (_, tile) in named.items()},
+        **config_files(name, read_signature(card, fitted.onnx, references[0][1].shape)),
         card_path(name): card.model_dump_json(indent=2).encode(),
-        onnx_path(name): trained.onnx,
-        triton_config_path(name): ANOMALY_CONFIG.encode(),
+        onnx_path(name): fitted.onnx,
     }
-    return Calibrated(files, list(compress(held_out, suspect)))
 
 
-def _reference_tiles(model: Model, sampler: TileSampler) -> list[tuple[float, Image]]:
-    """Two good tiles and two painted ones, each with its score.
+def suppression_of(family: str) -> Suppression:
+    return Suppression(method="soft" if FAMILIES[family].suppression == "soft" else "nms")
+
+
+def anomaly_references(model: Model, sampler: TileSampler) -> list[tuple[Reference, Image]]:
+    """Two good tiles and two painted ones.
 
     They are those farthest from any threshold, so a drift within the tolerance flips no outcome.
     """
     tiles = [tile for i in range(6) for tile in (sampler.tile(i), sampler.painted_tile(i)[0])]
-    scored = [(float(model(as_rgb(tile))["score"]), tile) for tile in tiles]
-    scored.sort(key=lambda pair: pair[0])
+    scored = [(Reference(file="", score=float(model(as_rgb(t))["score"])), t) for t in tiles]
+    scored.sort(key=lambda pair: pair[0].score)
     return scored[:2] + scored[-2:]
+
+
+def class_references(
+    model: Model,
+    kind: Kind,
+    rules: ClassRules,
+    spec: InputSpec,
+    suppression: Suppression,
+    samples: Sequence[Sample],
+) -> list[tuple[Reference, Image]]:
+    """Four tiles, of both outcomes if there are any, that the most drift leaves unchanged."""
+
+    def look(sample: Sample) -> tuple[Reference, Image]:
+        tile = _telling_tile(sample, spec)
+        return observe("", model(as_rgb(tile)), len(rules.defect), suppression), tile
+
+    def steadiness(pair: tuple[Reference, Image]) -> int:
+        usual = outcome(kind, rules, pair[0])
+        return sum(
+            all(outcome(kind, _drifted(rules, by), pair[0]) == usual for by in (-drift, drift))
+            for drift in _DRIFTS
+        )
+
+    plain = [each for each in samples if not (rules.defect | rules.counted)[each.labels].any()]
+    telling = [each for each in samples if (rules.defect | rules.counted)[each.labels].any()]
+    tried = [each for some in (telling, plain) for each in some[:: len(some) // _TRIED + 1]]
+    seen = sorted(in_order(look, tried), key=steadiness, reverse=True)
+    shows = np.array([any(outcome(kind, rules, reference)) for reference, _ in seen])
+    rank_among_like = np.where(shows, shows.cumsum(), (~shows).cumsum())
+    return [seen[index] for index in np.argsort(rank_among_like, kind="stable")[:4]]
+
+
+def _drifted(rules: ClassRules, by: float) -> ClassRules:
+    threshold, confidence = (
+        np.clip(x + by, 1e-6, 0.999) for x in (rules.threshold, rules.confidence)
+    )
+    return replace(rules, threshold=float(threshold), confidence=confidence)
+
+
+def _telling_tile(sample: Sample, spec: InputSpec) -> Image:
+    """The tile that holds the centres of the most boxes."""
+    crop = sample.photo.crop(spec)
+    boxes = crop_boxes(sample, crop)
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+
+    def holds(tile: tuple[int, int, int, int]) -> int:
+        inside = (centres >= tile[:2]) & (centres - tile[:2] < tile[2:])
+        return int(inside.all(axis=1).sum())
+
+    x, y, width, height = max(crop.tiles(), key=holds)
+    return warp(sample.photo.load(), crop.to_frame @ translation(x, y), width, height)

@@ -8,15 +8,6 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-# For Triton. The sizes are left open, as in the graph.
-ANOMALY_CONFIG = """\
-backend: "onnxruntime"
-max_batch_size: 8
-input { name: "image" data_type: TYPE_UINT8 dims: [-1, -1, 3] }
-output { name: "heat" data_type: TYPE_FP32 dims: [-1, -1] }
-output { name: "score" data_type: TYPE_FP32 dims: [1] reshape {} }
-"""
-
 
 def to_onnx(
     module: nn.Module, inputs: Mapping[str, Tensor], outputs: Sequence[str]

@@ -1,4 +1,4 @@
-"""The good photos: read, described as a view, and located, exactly as serving will."""
+"""The photos: read, described as a view, and located, exactly as serving will."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -25,7 +25,6 @@ from linewarden.recipe.schema import FrameSpec, Region
 MIN_PHOTOS = 10
 
 _KEPT_BYTES = 500 * 2**20  # photos past this are decoded each time that they are needed
-_NEARLY_ALL = 0.9
 _NATIVE = InputSpec(scale=1, max_side=MAX_SIDE)
 
 
@@ -69,7 +68,12 @@ class Photo:
         return scaling(1 / self.shrunk_by, 1 / self.shrunk_by)
 
 
-def read_photos(paths: Sequence[Path], bits: int | None, left_out: dict[Path, str]) -> list[Photo]:
+def read_photos(
+    paths: Sequence[Path],
+    bits: int | None,
+    left_out: dict[Path, str],
+    kept_bytes: int = _KEPT_BYTES,
+) -> list[Photo]:
     """The photos that can be read. The others go in `left_out`, each with its reason."""
 
     def read(path: Path) -> Image | None:
@@ -86,21 +90,26 @@ def read_photos(paths: Sequence[Path], bits: int | None, left_out: dict[Path, st
     for path, image in zip(paths, in_order(read, paths), strict=True):
         if image is not None:
             size += image.nbytes
-            load = loader(path, image if size <= _KEPT_BYTES else None)
+            load = loader(path, image if size <= kept_bytes else None)
             photos.append(Photo(path, image.shape, measure_contrast(image), load))
     return _enough(photos, left_out)
 
 
-def describe_frames(photos: Sequence[Photo], bits: int | None) -> FrameSpec:
-    """The frames that a recipe learnt from these photos may be trusted on."""
+def describe_frames(
+    photos: Sequence[Photo], bits: int | None, usual_share: float = 0.9
+) -> FrameSpec:
+    """The frames that a recipe learnt from these photos may be trusted on.
+
+    If this share of them has one size or colour type, the others are taken for mis-shots.
+    """
     in_colour = np.mean([len(photo.shape) == 3 for photo in photos])
     color: Literal["mono", "color", "either"] = "either"
-    if max(in_colour, 1 - in_colour) >= _NEARLY_ALL:
+    if max(in_colour, 1 - in_colour) >= usual_share:
         color = "color" if in_colour > 0.5 else "mono"
     faintest = np.quantile([photo.contrast for photo in photos], 0.05)
     return FrameSpec(
-        width=_side_range([photo.shape[1] for photo in photos]),
-        height=_side_range([photo.shape[0] for photo in photos]),
+        width=_side_range([photo.shape[1] for photo in photos], usual_share),
+        height=_side_range([photo.shape[0] for photo in photos], usual_share),
         color=color,
         bits=bits,
         min_contrast=round(0.3 * float(faintest), 2),
@@ -144,15 +153,15 @@ def _enough(photos: list[Photo], left_out: dict[Path, str]) -> list[Photo]:
     if len(photos) < MIN_PHOTOS:
         reasons = "".join(f"\n  {path}: {left_out[path]}" for path in sorted(left_out)[:5])
         raise InputError(
-            f"training takes at least {MIN_PHOTOS} good photos, and {len(photos)} can be used"
+            f"training takes at least {MIN_PHOTOS} photos, and {len(photos)} can be used"
             + (f". {len(left_out)} cannot, such as:{reasons}" if left_out else "")
         )
     return photos
 
 
-def _side_range(sides: list[int]) -> tuple[int, int]:
+def _side_range(sides: list[int], usual_share: float) -> tuple[int, int]:
     usual, count = Counter(sides).most_common(1)[0]
-    if count >= _NEARLY_ALL * len(sides):
+    if count >= usual_share * len(sides):
         return usual, usual
     slack = (max(sides) - min(sides)) // 2
     return max(min(sides) - slack, (min(sides) + 1) // 2), min(max(sides) + slack, MAX_SIDE)

@@ -1,15 +1,17 @@
 """Where a check looks: at the whole frame, a fixed region, or a region that follows the part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from linewarden.contract.errors import InputError
 from linewarden.preprocess.decode import encode_png, read_image
+from linewarden.preprocess.view import Locator
 from linewarden.recipe.load import load_recipe
 from linewarden.recipe.schema import Locate, Region
 from linewarden.training.alignment import Alignment, alignment_from_template, learn_alignment
 from linewarden.training.options import TrainOptions
-from linewarden.training.photos import MIN_PHOTOS, Photo
+from linewarden.training.photos import MIN_PHOTOS, Photo, locate_all
 
 _SAMPLE_PHOTOS, _SAMPLE_PIXELS = 48, 150e6
 
@@ -34,6 +36,13 @@ def take_aim(photos: Sequence[Photo], options: TrainOptions) -> Aim:
         return _follow(alignment_from_template(template, sample), options)
     alignment = learn_alignment(sample)
     return _follow(alignment, options) if alignment else Aim()
+
+
+def aim_photos(photos: Sequence[Photo], aim: Aim, left_out: dict[Path, str]) -> list[Photo]:
+    """The photos in which the part is found, each with the region to inspect."""
+    if aim.locate:
+        photos = locate_all(photos, Locator(aim.locate, aim.files.__getitem__), left_out)
+    return [replace(photo, region=aim.region) for photo in photos]
 
 
 def _follow(alignment: Alignment, options: TrainOptions) -> Aim:

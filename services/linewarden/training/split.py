@@ -5,16 +5,18 @@ twins of the fitted photos would be too tight for any new part.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, zip_longest
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from linewarden.contract.errors import InputError
 from linewarden.contract.geometry import scaling
+from linewarden.datasets import Example
+from linewarden.datasets.twins import fingerprint, first_alike, usual_likeness
 from linewarden.parallel import in_order
 from linewarden.preprocess.crop import warp
 from linewarden.training.photos import Photo
@@ -32,7 +34,7 @@ class Split:
     tune: list[Photo]
     calibrate: list[Photo]
     group: dict[Photo, int]  # the same number for near-identical photos
-    likeness: float  # the usual correlation of two photos' detail: about 0 for a texture
+    likeness: float = 0  # the usual correlation of two photos' detail: about 0 for a texture
 
     @property
     def area(self) -> float:
@@ -57,9 +59,8 @@ class Split:
 
 def split_photos(photos: Sequence[Photo], rng: np.random.Generator) -> Split:
     prints = np.stack(list(in_order(_fingerprint, photos)))
-    sample = prints[:200]
-    likeness = float(np.median((sample @ sample.T)[np.triu_indices(len(sample), 1)]))
-    group = dict(zip(photos, _group(prints, likeness), strict=True))
+    likeness = usual_likeness(prints)
+    group = dict(zip(photos, first_alike(prints, likeness), strict=True))
     members: dict[int, list[Photo]] = {}
     for photo in photos:
         members.setdefault(group[photo], []).append(photo)
@@ -73,6 +74,39 @@ def split_photos(photos: Sequence[Photo], rng: np.random.Generator) -> Split:
         group=group,
         likeness=likeness,
     )
+
+
+def split_labelled(
+    examples: Mapping[Photo, Example],
+    validation: Collection[Example],
+    is_good: Mapping[Photo, bool],
+    wanted: int,
+    seed: int,
+) -> Split:
+    """The data set's own split, with most good parts of its validation kept for the threshold.
+
+    Good parts that the fitting can spare join them, up to the number `wanted`.
+    """
+    group = {photo: example.group for photo, example in examples.items()}
+    held = [photo for photo, example in examples.items() if example in validation]
+    fit = [photo for photo, example in examples.items() if example not in validation]
+    if not (fit and held):
+        raise InputError(f"no photo of the {'validation' if fit else 'train'} split can be used")
+    rng = np.random.default_rng(seed)
+
+    def good_parts(photos: list[Photo], but: set[int]) -> list[int]:
+        parts = {group[photo] for photo in photos if is_good[photo]} - but
+        return [int(part) for part in rng.permutation(sorted(parts))]
+
+    # A twin of a fitted photo says nothing of new parts.
+    unseen = good_parts(held, but={group[photo] for photo in fit})
+    calibrating = set(unseen[min(-(-len(unseen) // 5), _MAX_TUNE) :])
+    spare = good_parts(fit, but={group[p] for p in examples if not is_good[p]})[_MAX_FIT:]
+    calibrating.update(spare[: max(0, wanted - len(calibrating))])
+    calibrate = [photo for photo in examples if is_good[photo] and group[photo] in calibrating]
+    taken = set(calibrate)
+    fit, tune = ([photo for photo in photos if photo not in taken] for photos in (fit, held))
+    return Split(fit, tune, calibrate, group)
 
 
 def parts_needed(calibration_parts: int) -> int:
@@ -101,29 +135,7 @@ def _held_out(parts: int) -> tuple[int, int]:
     return tune, max(2, round(0.25 * parts + 0.01), parts - tune - _MAX_FIT)
 
 
-def _group(prints: NDArray[np.float32], likeness: float) -> list[int]:
-    """For each photo, the index of the first that it is far more like than photos usually are."""
-    # In 1 - correlation. Textures are never alike by chance, so less likeness makes them twins.
-    # The floor is a camera's own noise.
-    near = max(float(np.interp(likeness, [0.1, 0.3], [0.45, 0.2])) * (1 - likeness), 5e-4)
-    leaders = np.zeros(len(prints), bool)
-    groups: list[int] = []
-    for start in range(0, len(prints), 256):
-        for row in 1 - prints[start : start + 256] @ prints.T < near:
-            twins = np.flatnonzero(row & leaders)
-            leaders[len(groups)] = not len(twins)
-            groups.append(int(twins[0]) if len(twins) else len(groups))
-    return groups
-
-
 def _fingerprint(photo: Photo) -> NDArray[np.float32]:
-    """The region's coarse detail as a unit vector, whatever its exposure."""
     crop = photo.crop()
     to_frame = crop.to_frame @ scaling(crop.width / _THUMBNAIL, crop.height / _THUMBNAIL)
-    small = np.atleast_3d(warp(photo.load(), to_frame, _THUMBNAIL, _THUMBNAIL))
-    grey = small.mean(axis=2, dtype=np.float32)
-    detail = grey - cv2.GaussianBlur(grey, (0, 0), 1.5)
-    # Strong edges are alike on all parts. Evening them out lets each one's own marks count.
-    strength = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 3))
-    detail = (detail / (strength + 0.3 * strength.mean() + 1e-6)).ravel()
-    return np.asarray(detail / (np.linalg.norm(detail) + 1e-6), np.float32)
+    return fingerprint(warp(photo.load(), to_frame, _THUMBNAIL, _THUMBNAIL))

@@ -1,6 +1,8 @@
 """What a training found, in plain words."""
 
 import math
+import shlex
+import statistics
 from collections.abc import Iterator
 
 from linewarden.training.calibration import parts_to_prove, proven_rate
@@ -13,63 +15,141 @@ _MAX_LISTED = 20
 def describe(training: Training) -> str:
     recipe = training.recipe
     wrote = f"Wrote {recipe.folder}, version {recipe.version}, in {training.seconds:.0f} s."
-    return "\n\n".join([wrote, *_photos(training), _check(training), _false_rejects(training)])
+    if step := training.learnt.fitted.resumed_at:
+        wrote += f" It resumed an interrupted training at step {step}."
+    if training.learnt.classes:
+        findings = [_classes(training), *_parts(training)]
+    else:
+        findings = [_anomaly_false_rejects(training)]
+    return "\n\n".join([wrote, *_photos(training), _check(training), *findings])
 
 
 def _photos(training: Training) -> Iterator[str]:
-    split = training.split
+    split = training.learnt.split
     photos, parts = len(split.group), len(set(split.group.values()))
-    text = (
-        f"Of {training.given} photos, {len(split.fit)} fit the model, {len(split.tune)} chose its "
-        f"settings and {len(split.calibrate)} set its threshold."
-    )
+    text = f"Of {training.given} photos, {len(split.fit)} fit the model"
+    if split.calibrate:
+        text += (
+            f", {len(split.tune)} chose its settings and {len(split.calibrate)} set its threshold."
+        )
+    else:
+        text += f" and {len(split.tune)} chose its settings and thresholds."
     if parts < photos:
         text += f" Some are near-identical, so the different parts among them number {parts}."
     yield text
     if training.left_out:
         reasons = [f"{path}: {reason}" for path, reason in sorted(training.left_out.items())]
         yield _listed("These were left out, and the recipe would reject them:", reasons)
-    if training.suspects:
+    if training.learnt.suspects:
         heading = (
             "These may be defective, so the model and its threshold make no allowance for them:"
         )
-        yield _listed(heading, [str(path) for path in training.suspects])
+        yield _listed(heading, sorted(str(photo.path) for photo in training.learnt.suspects))
 
 
 def _check(training: Training) -> str:
-    recipe = training.recipe
-    (view,) = recipe.spec.views.values()
-    (check,) = view.checks.values()
+    recipe, check, fitted = training.recipe, training.learnt.check, training.learnt.fitted
     card = recipe.cards[check.model]
     where = "The whole frame is inspected."
     if check.region:
-        which = "that follows the part" if view.locate else "of the frame"
+        which = "that follows the part" if training.learnt.aim.locate else "of the frame"
         where = (
             f"A {check.region.width}x{check.region.height} region {which} is inspected. "
             f"See what it leaves out in {training.picture}"
         )
-    return (
-        f"{where}\n"
-        f"The model is {card.weights} in {card.precision}, at a scale of {card.input.scale:g}. "
-        f"A usual good part scores 1, and the threshold is {recipe.threshold(check):.2f}."
+    size = card.input.size
+    sees = "{}x{} pixels".format(*size) if size else f"a scale of {card.input.scale:g}"
+    model = card.family if card.weights == "none" else f"{card.family} on {card.weights}"
+    text = f"{where}\nThe model is {model}, in {card.precision}, at {sees}."
+    if fitted.steps:
+        text += f" It was trained for {fitted.epochs:.3g} epochs."
+    has_defects = check.kind == "anomaly" or any(rule.is_defect for rule in check.classes.values())
+    if card.calibration.good_scores and has_defects:
+        usual = statistics.median(card.calibration.good_scores)
+        text += (
+            f" A usual good part scores {usual:.2f}, and the threshold is "
+            f"{recipe.threshold(check):.2f}."
+        )
+    return text
+
+
+def _classes(training: Training) -> str:
+    check, reports = training.learnt.check, training.learnt.classes
+    confidences, width = training.recipe.confidences(check), max(5, *map(len, reports))
+    boxed = check.kind == "detect"
+    lines = [
+        f"On the held-out photos, by {'box' if boxed else 'top class'}:",
+        f"  {'class':{width}}  {'rule':12}  labelled  found  false" + "  confidence" * boxed,
+    ]
+    for label, report in reports.items():
+        rule = check.rule(label)
+        meaning = "good" if rule.good else "defect"
+        if rule.count:
+            meaning = f"count {_span(rule.count)}"
+        lines.append(
+            f"  {label:{width}}  {meaning:12}  {report.labelled:8}  {report.found:5}  "
+            f"{report.false:5}" + f"  {confidences[label]:10.2g}" * boxed
+        )
+    return "\n".join(lines)
+
+
+def _parts(training: Training) -> Iterator[str]:
+    learnt = training.learnt
+    good, bad = (
+        [training.passed[photo] for photo, is_good in learnt.is_good.items() if is_good == wanted]
+        for wanted in (True, False)
     )
+    tallies = [f"passes {sum(bad)} of {len(bad)} bad parts"] * bool(bad)
+    tallies += [f"rejects {good.count(False)} of {len(good)} good ones"] * bool(good)
+    text = f"Of the held-out photos, the recipe {' and '.join(tallies)}."
+    if any(bad):
+        text += " To pass fewer bad parts, train for longer or lower a confidence in recipe.yaml."
+    yield text
+
+    if learnt.split.calibrate:
+        group = learnt.split.group
+        parts = len({group[photo] for photo in learnt.split.calibrate})
+        rejected = len({group[p] for p in learnt.split.calibrate if not training.passed[p]})
+        asked, text = training.recipe.spec.false_reject, _support(training, parts, rejected)
+        if proven_rate(parts, rejected) > asked:
+            text += (
+                f"Proving the {_percent(asked)} that you asked for takes {parts_to_prove(asked)} "
+                "held-out good parts, none of them rejected."
+            )
+        yield text
+    elif learnt.check.kind == "detect":
+        yield (
+            "No held-out photo shows a good part, so nothing is known of false rejects, and each "
+            "confidence is the one with the best F1. Add photos of good parts to set a budget."
+        )
+    elif not any(rule.good for rule in learnt.check.classes.values()):
+        yield "No class is good, so every part will be a reject. If one is, name it with --good."
+
+    always = {
+        label: report.per_photo
+        for label, report in learnt.classes.items()
+        if report.per_photo and learnt.check.rule(label).is_defect
+    }
+    if always:
+        held = " and ".join(f"{_span(span)} {label}" for label, span in always.items())
+        options = [f"--expect {shlex.quote(f'{k}={_span(span)}')}" for k, span in always.items()]
+        yield (
+            f"The photos hold {held} each, and any one rejects the part as a defect. If they "
+            "belong there, give each class the count that a good part has in recipe.yaml, or train "
+            f"with, for example: {' '.join(options)}"
+        )
 
 
-def _false_rejects(training: Training) -> str:
-    recipe, split = training.recipe, training.split
-    ((_, check),) = recipe.spec.checks()
+def _anomaly_false_rejects(training: Training) -> str:
+    recipe, split, check = training.recipe, training.learnt.split, training.learnt.check
     calibration, asked = recipe.cards[check.model].calibration, recipe.spec.false_reject
     parts = calibration.independent_parts
     over = sum(score > recipe.threshold(check) for score in calibration.good_scores)
     # Photos that were left out would be rejected too, so they count in proportion.
     lost = math.ceil(len(training.left_out) * parts / len(split.group))
-    proven = proven_rate(parts + lost, over + lost)
-    text = (
-        f"Your photos support a false-reject rate of {_percent(proven)} at 95% confidence: of "
-        f"{parts + lost} held-out good parts, {over + lost or 'none'} would be rejected. "
-    )
-    if proven <= asked:
-        return text + f"That meets the {_percent(asked)} that you asked for."
+    text = _support(training, parts + lost, over + lost)
+    if proven_rate(parts + lost, over + lost) <= asked:
+        return text
     more = parts_needed(parts_to_prove(asked)) - len(set(split.group.values()))
     if more <= 0:
         return text + (
@@ -81,6 +161,18 @@ def _false_rejects(training: Training) -> str:
         f"takes {parts_to_prove(asked)} held-out parts, which is {more} more photos of different "
         "good parts."
     )
+
+
+def _support(training: Training, parts: int, rejected: int) -> str:
+    proven, asked = proven_rate(parts, rejected), training.recipe.spec.false_reject
+    return (
+        f"Your photos support a false-reject rate of {_percent(proven)} at 95% confidence: of "
+        f"{parts} held-out good parts, {rejected or 'none'} would be rejected. "
+    ) + f"That meets the {_percent(asked)} that you asked for." * (proven <= asked)
+
+
+def _span(span: tuple[int, int]) -> str:
+    return "-".join(map(str, dict.fromkeys(span)))
 
 
 def _percent(rate: float) -> str:
