@@ -88,11 +88,33 @@ def test_a_photo_with_no_label_is_good_only_in_a_good_folder():
 
 @pytest.mark.parametrize(
     ("file", "text"),
+    [("labels.csv", "image,label\n"), ("NG/0.xml", voc([DENT]))],
+    ids=["csv", "xml"],
+)
+def test_a_stray_label_leaves_class_folders_as_they_are(file, text):
+    for number in range(6):
+        photo(f"OK/{number}.png")
+        photo(f"NG/{number}.png")
+    write(file, text)
+    assert open_data_set(SET).classes == ("NG", "OK")
+
+
+def test_other_files_beside_a_folder_of_images_do_not_concern_it():
+    photo("images/1.png")
+    write("deployment.json", '{"annotations": {}}')
+    write("annotations/2.xml", voc([DENT]))
+    assert open_data_set(SET / "images").good == [SET / "images/1.png"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
     [
         ("1.xml", XML_BOMB),
         ("labels/1.txt", "0 20 20 10 10"),
         ("_annotations.csv", "filename,class,xmin,ymin,xmax,ymax\n"),
         ("export.json", '[{"image": "1.png", "annotations": []}]'),
+        ("_classes.csv", "filename, dent, hole\n"),
+        ("_annotations.coco.json", ""),
         ("crash_test.json", coco({"1.png": [DENT]})),
         ("all.json", coco({"1.png": [DENT]})[:-20]),
         ("all.json", coco({"renamed.png": [DENT]})),

@@ -1,7 +1,5 @@
 """Finding photos, and reading what their folders and label files say about them."""
 
-from pathlib import Path
-
 from linewarden.datasets.describe import describe_data_set, list_problems
 from linewarden.datasets.examples import (
     DataSet,
@@ -33,13 +31,3 @@ __all__ = [
     "open_for_evaluation",
     "read_mask",
 ]
-
-
-def training_photos(data: Path, good: str | None = None) -> TrainingPhotos:
-    photos = open_data_set(data, "good", good=good)
-    assert isinstance(photos, TrainingPhotos)
-    return photos
-
-
-def labelled_photos(data: Path, good: str | None = None) -> list[Labelled]:
-    return open_for_evaluation(data, good).photos

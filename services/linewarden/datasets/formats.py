@@ -27,8 +27,9 @@ _LOOKS_LIKE_LABELS = {
     ".txt": re.compile(rb"^\W*\d[\d.]*([ \t,;]+-?[01]([.,]\d+)?(e-?\d+)?\b){4}", re.MULTILINE),
     ".xml": re.compile(rb"<(annotations?\b|bndbox|box |polygon |!ENTITY)"),
     ".json": re.compile(rb'"(bbox|shapes|annotations|rectanglelabels|shape_attributes)"\s*:'),
-    ".csv": re.compile(rb"\A.*\b(x_?min|bbox)", re.IGNORECASE),
+    ".csv": re.compile(rb"\A.*\b(x_?min|bbox|class|label)", re.IGNORECASE),
 }
+_LABEL_WORDS = re.compile("annotation|label|coco|instances|classes", re.IGNORECASE)
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _UNKNOWN = "it is not Pascal VOC, YOLO, COCO, CVAT for images or LabelMe"
 
@@ -62,8 +63,13 @@ def read_labels(file: Path, yolo_classes: Callable[[Path], Sequence[str]]) -> li
             return [Label(file, YOLO if rows else "", (file.stem,), rows)]
         raise ValueError(_UNKNOWN)
     except (*_MALFORMED, OSError, ElementTree.ParseError) as error:
-        certain = _LOOKS_LIKE_LABELS[suffix].search(start) or names.holds_labels(file.parent.name)
+        certain = _LOOKS_LIKE_LABELS[suffix].search(start) or is_named_as_labels(file)
         return [Label(file, "labels" if certain else "", (file.stem,), fault=_fault(error))]
+
+
+def is_named_as_labels(file: Path) -> bool:
+    in_name = file.suffix.lower() != ".txt" and _LABEL_WORDS.search(file.stem)
+    return bool(in_name) or names.holds_labels(file.parent.name)
 
 
 def _read_xml(file: Path) -> list[Label]:
@@ -228,4 +234,6 @@ def _fault(error: Exception) -> str:
         return "it declares XML entities, which are refused"
     if isinstance(error, UnicodeDecodeError):
         return "it is not saved as UTF-8"
+    if isinstance(error, json.JSONDecodeError | ElementTree.ParseError):
+        return f"it is damaged ({error})"
     return f"{error} is missing" if isinstance(error, KeyError) else str(error)

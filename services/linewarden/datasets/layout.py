@@ -74,7 +74,8 @@ def require_photo_folder(data: Path) -> None:
 
 
 def require_good_answered(folder: Path, photos: Sequence[Labelled], naming: Naming) -> None:
-    if naming.good not in (None, names.NO_GOOD_CLASS) and not any(each.good for each in photos):
+    found = any(each.good or any(map(naming.is_good, each.box_labels)) for each in photos)
+    if naming.good not in (None, names.NO_GOOD_CLASS) and not found:
         raise InputError(f"--good {naming.good}: {folder} has no folder of photos with that name")
 
 

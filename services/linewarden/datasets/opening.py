@@ -82,6 +82,7 @@ def open_data_set(
         for pair in (pair for pair in pairing.pairs if pair.photo in looks):
             if photo := lay_boxes(pair, looks[pair.photo].size, naming, problems):
                 (validation if pair.split == "validation" else train).append(photo)
+        layout.require_good_answered(data, train + validation, naming)
         made = assemble(data, kind or "boxes", (train, validation), looks, naming, problems, seed)
         return replace(made, layout=pairing.layout)
     if kind == "boxes":
@@ -109,7 +110,7 @@ def open_for_evaluation(
         problems += pairing.problems
         # A photo that cannot be read stays in, to get its verdict.
         looks = _look_at_all([pair.photo for pair in pairing.pairs], bits, problems=[])
-        photos = []
+        photos: list[Labelled] = []
         for pair in pairing.pairs:
             size = looks[pair.photo].size if pair.photo in looks else pair.label.size
             photos += filter(None, [lay_boxes(pair, size or _UNKNOWN_SIZE, naming, problems)])

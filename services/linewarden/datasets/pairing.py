@@ -3,13 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from linewarden.datasets import yolo
 from linewarden.datasets.examples import Problem
 from linewarden.datasets.files import absolute
-from linewarden.datasets.formats import YOLO, Label, read_labels
+from linewarden.datasets.formats import YOLO, Label, is_named_as_labels, read_labels
 from linewarden.datasets.names import Naming, Split
 from linewarden.datasets.survey import Survey
 
@@ -29,11 +28,48 @@ class Pairing:
 
 
 def pair_labels(survey: Survey, splits: Collection[Split], naming: Naming) -> Pairing | None:
-    """The labelled photos of these splits, or None if no box is drawn there.
+    """The labelled photos of these splits, or None if boxes are not what they are known by.
 
     A photo in no split counts as in the train split. Labels of other splits are not opened.
     """
     problems: list[Problem] = []
+    chosen, formats = _claim_photos(survey, splits, problems)
+    if not formats:
+        return None
+    said = {
+        photo: _said_by_folders(photo, survey.data, naming)
+        for photo in survey.photos
+        if photo in chosen or (survey.split_of_photo(photo) or "train") in splits
+    }
+    unlabelled = [photo for photo in said if photo not in chosen and not said[photo]]
+    drawn = [photo for photo, pair in chosen.items() if pair.label.format]
+    in_class_folders = any(good is not None for good in said.values())
+    if in_class_folders and len(drawn) <= len(unlabelled) / 2 and not any(map(said.get, drawn)):
+        return None
+
+    pairs = []
+    for photo, good in said.items():
+        if photo not in chosen:
+            if good:
+                split = survey.split_of_photo(photo) or "train"
+                pairs.append(Pair(photo, Label(photo, "", ()), split))
+        elif (label := chosen[photo].label).fault:
+            problems.append(Problem(label.file, f"{label.fault}. {photo.name} is left out"))
+        elif good is False and not label.shapes:
+            problems.append(Problem(photo, "is in a folder of defects, but has no box: left out"))
+        else:
+            pairs.append(chosen[photo])
+    # Where only label files tell the splits apart, these photos may be in one that was not opened.
+    if survey.splits - {*splits, *map(survey.split_of_photo, survey.photos)}:
+        unlabelled = list(filter(survey.split_of_photo, unlabelled))
+    problems += (Problem(photo, "has no label: left out") for photo in unlabelled)
+    return Pairing(formats.most_common(1)[0][0], pairs, problems)
+
+
+def _claim_photos(
+    survey: Survey, splits: Collection[Split], problems: list[Problem]
+) -> tuple[dict[Path, Pair], Counter[str]]:
+    """The label of each photo that has one, and how many labels of each format are not empty."""
     claims: dict[Path, list[Pair]] = defaultdict(list)
     formats: Counter[str] = Counter()
     for label in _read_all(survey, splits, problems):
@@ -51,38 +87,13 @@ def pair_labels(survey: Survey, splits: Collection[Split], naming: Naming) -> Pa
             continue
         if label.format and (label.shapes or label.fault):
             formats[label.format] += 1
-    if not formats:
-        return None
-
-    pairs, unlabelled = [], []
-    for photo in survey.photos:
-        split = survey.split_of_photo(photo)
-        said = _said_by_folders(photo, survey.data, naming)
-        if photo in claims:
-            pair = _choose(claims[photo], problems)
-            if pair.label.fault:
-                text = f"{pair.label.fault}. {photo.name} is left out"
-                problems.append(Problem(pair.label.file, text))
-            elif said is False and not pair.label.shapes:
-                problems.append(
-                    Problem(photo, "is in a folder of defects, but has no box: left out")
-                )
-            else:
-                pairs.append(pair)
-        elif (split or "train") in splits and said:
-            pairs.append(Pair(photo, Label(photo, "", ()), split or "train"))
-        elif (split or "train") in splits:
-            unlabelled.append(Problem(photo, "has no label: left out"))
-    # Where only label files tell the splits apart, these photos may be in one that was not opened.
-    if survey.splits - {*splits, *map(survey.split_of_photo, survey.photos)}:
-        unlabelled = [each for each in unlabelled if survey.split_of_photo(each.path)]
-    return Pairing(formats.most_common(1)[0][0], pairs, problems + unlabelled)
+    return {photo: _choose(own, problems) for photo, own in claims.items()}, formats
 
 
 def _read_all(
     survey: Survey, splits: Collection[Split], problems: list[Problem]
 ) -> Iterator[Label]:
-    classes_in = cache(lambda folder: yolo.class_names(folder, survey.descriptions))
+    classes_in = yolo.class_finder(survey.descriptions)
     unnamed = None
     for file in survey.label_files:
         place = survey.place_of_labels(file)
@@ -104,7 +115,7 @@ def _concerns(survey: Survey, label: Label, splits: Collection[Split]) -> bool:
     meant = place.within(PureWindowsPath(*label.photo_names[:1]).parent.parts).split
     inside = absolute(label.file).is_relative_to(absolute(survey.data))
     # A file that cannot be read may hold the labels of every photo.
-    covers = label.fault and survey.place(label.file.parent).folders == ()
+    covers = label.fault and is_named_as_labels(label.file)
     return meant in (None, *splits) and bool(inside or covers)
 
 

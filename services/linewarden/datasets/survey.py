@@ -103,7 +103,7 @@ class Survey:
 
     def _read_splits(self, lists: Sequence[Path]) -> dict[Path, Split]:
         """The splits that lists and a data.yaml give to photos, whatever their folders."""
-        sources = {file: split for file in lists if (split := names.split_of(file.stem))}
+        sources = {file: named for file in lists if (named := names.split_of(file.stem))}
         for description in self.descriptions:
             for split, path in yolo.split_paths(description):
                 if path.is_file() or not self.place(path).split:

@@ -1,7 +1,10 @@
 """What YOLO's label files leave to other files: the names of the classes, and the splits."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,20 +25,27 @@ def is_description(file: Path) -> bool:
     return _is_yaml(file) or bool(_LISTS_OF_CLASSES.fullmatch(file.name.lower()))
 
 
-def class_names(folder: Path, descriptions: Sequence[Path]) -> list[str]:
-    """The classes of the labels in this folder, by number. Empty if no file names them."""
-    here = absolute(folder)
+def class_finder(descriptions: Sequence[Path]) -> Callable[[Path], list[str]]:
+    """From a folder of labels to its classes by number, which are none if no file names them."""
+    by_folder = defaultdict(list)
+    for file in sorted(descriptions, key=lambda file: file.stem != "data"):
+        by_folder[absolute(file.parent)].append(file)
 
-    def likeliest_first(file: Path) -> tuple[bool, bool, int, bool]:
-        above = here.is_relative_to(absolute(file.parent))
-        return not above, not _is_yaml(file), -len(absolute(file).parts), file.stem != "data"
-
-    for file in sorted(descriptions, key=likeliest_first):
+    @cache
+    def named_in(file: Path) -> list[str]:
         if not _is_yaml(file):
             return [line.strip() for line in _text(file).rstrip().splitlines()]
-        if fields := _fields(file):
-            return _in_order(fields["names"], file)
-    return []
+        return _in_order(fields["names"], file) if (fields := _fields(file)) else []
+
+    @cache
+    def find(folder: Path) -> list[str]:
+        above = (absolute(folder), *absolute(folder).parents)
+        nearest = [file for each in above for file in by_folder.get(each, [])]
+        # LabelImg rewrites classes.txt as it goes, so a data.yaml is the more to be believed.
+        files = chain(filter(_is_yaml, nearest), nearest, descriptions)
+        return next(filter(None, map(named_in, files)), [])
+
+    return find
 
 
 def split_paths(file: Path) -> Iterator[tuple[Split, Path]]:
