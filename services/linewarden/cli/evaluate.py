@@ -35,28 +35,28 @@ def evaluate(
     from linewarden.evaluation.report import render_report
     from linewarden.evaluation.summary import summarise
     from linewarden.evaluation.truth import group_samples, known_classes
-    from linewarden.inspector import Inspector
+    from linewarden.recipe.load import load_recipe
 
-    inspector = Inspector(recipe)
-    bits = max(view.frame.bits or 0 for view in inspector.recipe.spec.views.values()) or None
-    labelled = open_for_evaluation(data, good, known_classes(inspector.recipe), bits)
+    loaded = load_recipe(recipe)
+    bits = max(view.frame.bits or 0 for view in loaded.spec.views.values()) or None
+    labelled = open_for_evaluation(data, good, known_classes(loaded), bits)
     for line in list_problems(labelled.problems):
         errors.print(printable(line))
-    samples = group_samples(labelled.photos, inspector.recipe)
+    samples = group_samples(labelled.photos, loaded)
     warn_of_strays(sample.part for sample in samples)
     if report:
         report.parent.mkdir(parents=True, exist_ok=True)
     with progress_bar() as bar:
         task = bar.add_task(f"Judging {len(samples)} parts", total=len(samples))
-        measurement = measure(inspector, samples, lambda: bar.advance(task))
+        measurement = measure(loaded, samples, lambda: bar.advance(task))
 
-    summary = summarise(inspector.recipe, labelled, measurement)
+    summary = summarise(loaded, labelled, measurement)
     if json:
         typer.echo(dumps(asdict(summary), allow_nan=False))
     else:
         _print_summary(summary)
     if report:
-        report.write_text(render_report(inspector, measurement, summary), "utf-8")
+        report.write_text(render_report(measurement, summary), "utf-8")
         errors.print(printable(f"The report is in {report}"))
 
 

@@ -3,7 +3,7 @@
 A photo's class is taken as one box over everything, so that both kinds are measured alike.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -62,7 +62,7 @@ class Comparer:
     """For a recipe's checks of one kind. Its classes are theirs, then any that only labels have."""
 
     def __init__(self, recipe: Recipe, kind: Kind, samples: Sequence[Sample]) -> None:
-        self._kind = kind
+        self._recipe, self._kind = recipe, kind
         self._checks = {
             (view_name, name): check
             for view_name, view in recipe.spec.views.items()
@@ -82,32 +82,35 @@ class Comparer:
 
     def applies(self, sample: Sample) -> bool:
         """Pasted defects count in none of these figures."""
-        return bool(self._views(sample) if self._kind == "detect" else self._checks) and (
-            not sample.pasted
-        )
+        checked = self._views(sample) if self._kind == "detect" else self._checks
+        return bool(checked) and not sample.pasted
 
-    def compare(self, sample: Sample, verdict: Verdict, with_weaker: Verdict) -> list[Comparison]:
-        """One for each frame that has boxes drawn, or one for the part's class."""
+    def compare(self, sample: Sample, verdict: Verdict) -> list[Comparison]:
+        """One for each frame that has boxes drawn, or one for the part's class.
+
+        The verdict lists weaker findings too.
+        """
         if not self.applies(sample):
             return []
-        results, weaker = self._results(verdict), self._results(with_weaker)
+        results = self._results(verdict)
         if self._kind == "classify":
             # Of several classifiers, the one that likes the part least speaks for it.
             worst = max(self._checks, key=lambda key: _relative_score(results.get(key)))
-            nothing = CheckResult()
             truth = self._truth(self._true_names(sample), [_EVERYTHING])
-            top = self._listed(results.get(worst, nothing).findings[:1])
-            ranked = self._listed(weaker.get(worst, nothing).findings)
-            return [Comparison(worst[0], truth, *map(_over_everything, (top, ranked)))]
+            ranked = self._listed(results.get(worst, CheckResult()).findings)
+            ranked = replace(ranked, boxes=np.tile(_EVERYTHING, (len(ranked), 1)))
+            return [Comparison(worst[0], truth, ranked[:1], ranked)]
         comparisons = []
         for view in self._views(sample):
-            found, ranked = (
-                self._listed(one for key in each if key[0] == view for one in each[key].findings)
-                for each in (results, weaker)
-            )
+            found: list[Finding] = []
+            every: list[Finding] = []
+            for key in (key for key in results if key[0] == view):
+                bar, listed = self._recipe.confidences(self._checks[key]), results[key].findings
+                found += (each for each in listed if each.confidence > bar[each.label])
+                every += listed
             photo = sample.photos[view]
             truth = self._truth(photo.box_labels, photo.boxes)
-            comparisons.append(Comparison(view, truth, found, ranked))
+            comparisons.append(Comparison(view, truth, self._listed(found), self._listed(every)))
         return comparisons
 
     def _views(self, sample: Sample) -> list[str]:
@@ -131,8 +134,7 @@ class Comparer:
         indices = np.array([self._index[names.fold(name)] for name in labels], np.intp)
         return Detections(np.array(boxes, float).reshape(-1, 4), np.ones(len(labels)), indices)
 
-    def _listed(self, findings: Iterable[Finding]) -> Detections:
-        listed = list(findings)
+    def _listed(self, listed: Sequence[Finding]) -> Detections:
         sides = (each.box for each in listed)
         boxes = [(box.x, box.y, box.x + box.width, box.y + box.height) for box in sides]
         things = self._truth([each.label for each in listed], boxes)
@@ -141,7 +143,3 @@ class Comparer:
 
 def _relative_score(result: CheckResult | None) -> float:
     return result.score / result.threshold if result else np.inf
-
-
-def _over_everything(found: Detections) -> Detections:
-    return replace(found, boxes=np.tile(_EVERYTHING, (len(found), 1)))

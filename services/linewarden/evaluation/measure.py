@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from linewarden.archive.overlay import relative_heat
@@ -16,10 +16,15 @@ from linewarden.evaluation.comparison import Comparer, Comparison
 from linewarden.evaluation.parts import judge
 from linewarden.evaluation.statistics import PixelCounts
 from linewarden.evaluation.truth import Sample
+from linewarden.inference.parity import load_proven
+from linewarden.inference.runtime import Model
 from linewarden.inspector import Inspector
 from linewarden.parallel import in_order
+from linewarden.recipe.load import Recipe
 
 MIN_CONFIDENCE = 0.001  # down to which curves are drawn, as is usual for mAP
+
+_TIMED = 50  # parts
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Case:
     """A sample, and what the recipe made of it."""
 
     sample: Sample
-    verdict: Verdict
+    verdict: Verdict  # without its findings, which may be thousands
     pixel_frames: int  # how many of its frames count towards the pixel AUROC
     boxes: Sequence[Comparison]  # for each frame that has both a detector and true boxes
     classes: Sequence[Comparison]  # one, if the recipe has a classifier
@@ -48,7 +53,9 @@ class Case:
 
 @dataclass(frozen=True)
 class Measurement:
+    inspector: Inspector  # as it serves
     cases: Sequence[Case]
+    times: Sequence[float]  # of verdicts, in milliseconds
     pixel_auroc: float | None
     box_labels: Sequence[str]  # what the indices in the cases' comparisons stand for
     class_labels: Sequence[str]
@@ -62,20 +69,25 @@ def view_score(view: ViewResult) -> float:
 
 
 def measure(
-    inspector: Inspector, samples: Sequence[Sample], advance: Callable[[], None] = lambda: None
+    recipe: Recipe,
+    samples: Sequence[Sample],
+    advance: Callable[[], None] = lambda: None,
+    load_model: Callable[[Recipe, str], Model] = load_proven,
 ) -> Measurement:
     """Judge every sample, calling `advance` after each. No picture is kept."""
-    recipe = inspector.recipe
+    models = {name: load_model(recipe, name) for name in recipe.cards}
+    inspector = Inspector(recipe, lambda _, name: models[name])
     detect, classify = Comparer(recipe, "detect", samples), Comparer(recipe, "classify", samples)
-    # Weaker findings take a second look, so that verdicts and times are just those of serving.
-    ranks = {id(each) for each in samples if detect.applies(each) or classify.applies(each)}
-    thorough = Inspector(recipe, min_confidence=MIN_CONFIDENCE) if ranks else inspector
+    ranks = any(detect.applies(each) or classify.applies(each) for each in samples)
+    thorough = (
+        Inspector(recipe, lambda _, name: models[name], MIN_CONFIDENCE) if ranks else inspector
+    )
     real = [sample for sample in samples if not sample.pasted]
     any_masks = any(sample.has_mask(view) for sample in real for view in sample.photos)
     pixels, lock = PixelCounts(), threading.Lock()
 
     def measure_one(sample: Sample) -> Case:
-        verdict, examinations = judge(inspector, sample.part)
+        verdict, examinations = judge(thorough, sample.part)
         frames = 0
         for view in verdict.views:
             known = (sample.has_mask(view.name) or sample.good) and any_masks and not sample.pasted
@@ -88,12 +100,22 @@ def measure(
                 with lock:
                     pixels.add(heat, defective)
                 frames += 1
-        weaker = judge(thorough, sample.part)[0] if id(sample) in ranks else verdict
-        boxes, classes = (each.compare(sample, verdict, weaker) for each in (detect, classify))
-        return Case(sample, verdict, frames, boxes, classes)
+        boxes, classes = (each.compare(sample, verdict) for each in (detect, classify))
+        return Case(sample, _without_findings(verdict), frames, boxes, classes)
 
     cases = []
     for case in in_order(measure_one, samples):
         cases.append(case)
         advance()
-    return Measurement(cases, pixels.auroc(), detect.classes, classify.classes)
+    verdicts: Iterable[Verdict] = (case.verdict for case in cases)
+    if ranks:  # listing weaker findings takes time that serving does not
+        some = samples[:: math.ceil(len(samples) / _TIMED)]
+        verdicts = in_order(lambda sample: judge(inspector, sample.part)[0], some)
+    times = [verdict.elapsed_ms for verdict in verdicts]
+    return Measurement(inspector, cases, times, pixels.auroc(), detect.classes, classify.classes)
+
+
+def _without_findings(verdict: Verdict) -> Verdict:
+    for check in (check for view in verdict.views for check in view.checks):
+        check.ClearField("findings")
+    return Verdict.FromString(verdict.SerializeToString())  # only a copy gives the memory back

@@ -20,7 +20,6 @@ from linewarden.evaluation.parts import judge
 from linewarden.evaluation.pictures import draw_case
 from linewarden.evaluation.summary import Summary
 from linewarden.evaluation.words import headlines, tables
-from linewarden.inspector import Inspector
 from linewarden.parallel import in_order
 
 MAX_CARDS = 12  # in a gallery
@@ -45,7 +44,7 @@ class Gallery:
     cards: list[Card]
 
 
-def render_report(inspector: Inspector, measurement: Measurement, summary: Summary) -> str:
+def render_report(measurement: Measurement, summary: Summary) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("linewarden.evaluation", ""),
         autoescape=True,
@@ -59,17 +58,17 @@ def render_report(inspector: Inspector, measurement: Measurement, summary: Summa
         tables=tables(summary),
         max_rows=_MAX_ROWS,
         histogram=histogram(measurement.cases),
-        galleries=_galleries(inspector, measurement),
-        kinds={check.kind for _, check in inspector.recipe.spec.checks()},
+        galleries=_galleries(measurement),
+        kinds={check.kind for _, check in measurement.inspector.recipe.spec.checks()},
         heat_colours=HEAT_COLOURS,
         box_colour=BOX_COLOUR,
         mask_colour=MASK_COLOUR,
     )
 
 
-def _galleries(inspector: Inspector, measurement: Measurement) -> list[Gallery]:
+def _galleries(measurement: Measurement) -> list[Gallery]:
     def gallery(title: str, about: str, members: list[Case], limit: int = MAX_CARDS) -> Gallery:
-        cards = in_order(partial(_card, inspector, measurement), members[:limit])
+        cards = in_order(partial(_card, measurement), members[:limit])
         return Gallery(title, about, len(members), list(cards))
 
     every = sorted(measurement.cases, key=lambda case: case.score)
@@ -120,9 +119,9 @@ def _galleries(inspector: Inspector, measurement: Measurement) -> list[Gallery]:
     return [each for each in galleries if each.cards]
 
 
-def _card(inspector: Inspector, measurement: Measurement, case: Case) -> Card:
+def _card(measurement: Measurement, case: Case) -> Card:
     """The part is judged again for its picture, which is cheaper than keeping them all."""
-    sample = case.sample
+    sample, inspector = case.sample, measurement.inspector
     views = list(case.verdict.views)
     if not (case.rejected and case.wrong) and math.isfinite(case.score):
         telling = {each.view for each in case.boxes if each.mistakes}

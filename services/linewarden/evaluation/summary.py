@@ -90,8 +90,7 @@ def summarise(recipe: Recipe, labelled: EvaluationSet, measurement: Measurement)
     escapes = [case.sample.part.id for case in cases if case.wrong and not case.sample.good]
     false_rejects = [case.sample.part.id for case in cases if case.wrong and case.sample.good]
     causes = Counter(Cause.Name(case.verdict.cause) for case in _not_decidable(cases))
-    times = [case.verdict.elapsed_ms for case in measurement.cases]
-    median, p95 = np.percentile(times, [50, 95]).round(3)
+    median, p95 = np.percentile(measurement.times, [50, 95]).round(3)
     return Summary(
         recipe=recipe.spec.name,
         recipe_version=recipe.version,
