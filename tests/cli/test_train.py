@@ -20,6 +20,7 @@ from support.plates import HURRY, moving_plate, plate, save_photos
         (["--view", "../up"], "view"),
         (["--model", "yolo"], "anomaly"),
         (["--minutes", "0"], "minutes"),
+        (["--expect", "bolt"], "CLASS=N"),
     ],
 )
 def test_a_bad_option_is_named_before_any_work(tmp_path, options, named):

@@ -52,7 +52,7 @@ def blob_model(k=50, copies=1):
 
 def toy_class_recipe(folder, kind, *, input=None, view=None, **check):
     """`check` holds the check's rules, and `view` more keys of its view, as in recipe.yaml."""
-    onnx = _detector() if kind == "detect" else _classifier()
+    onnx = detector_onnx() if kind == "detect" else classifier_onnx()
     if kind == "classify":
         check["classes"] = {"good": {"good": True}} | check.get("classes", {})
     tile = scene((RED, 16, 16, 16, 16), (BLUE, 64, 32, 16, 16), (GREEN, 0, 64, 128, 32, 0.1))
@@ -83,7 +83,7 @@ def toy_class_recipe(folder, kind, *, input=None, view=None, **check):
     return toy_recipe(folder, views={"top": top | (view or {})}, files=files)
 
 
-def _detector():
+def detector_onnx():
     node = helper.make_node
     nodes = [
         node("AveragePool", ["planes"], ["fill"], kernel_shape=[16, 16], strides=[4, 4]),
@@ -108,7 +108,7 @@ def _detector():
     return _graph(nodes, ["boxes", "scores", "labels"], constants | {"span": [0, 0, 4, 4]})
 
 
-def _classifier():
+def classifier_onnx():
     nodes = [
         helper.make_node("ReduceMean", ["planes"], ["light"], axes=[2, 3], keepdims=0),
         helper.make_node("ReduceSum", ["light", "axis"], ["total"]),

@@ -4,7 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from linewarden.training.calibration import calibrate, outliers, parts_to_prove, proven_rate
+from linewarden.training.calibration import (
+    calibrate,
+    calibrate_confidence,
+    outliers,
+    parts_to_prove,
+    proven_rate,
+)
 from linewarden.training.split import _held_out, parts_needed
 
 
@@ -60,3 +66,28 @@ def test_a_defective_photo_does_not_loosen_the_threshold():
 def test_twins_prove_nothing_more_than_their_part_does():
     scores = np.random.default_rng(0).gumbel(1, 0.05, 4).repeat(100)
     assert calibrated(scores, parts=4).threshold(0.01) > 1.1 * scores.max()
+
+
+def confidence_threshold(good, bad, rate=0.01):
+    return calibrate_confidence(list(good), list(bad), 0.5, rate)[0].threshold(rate)
+
+
+def test_a_confidence_keeps_a_budget_that_its_good_parts_can_prove():
+    rng, scores = np.random.default_rng(0), stats.beta(1, 8)
+    rates = [scores.sf(confidence_threshold(scores.rvs(400, rng), [0.99])) for _ in range(20)]
+    assert np.mean(np.array(rates) <= 0.01) >= 0.85
+
+
+def test_a_few_good_parts_raise_no_confidence_past_their_own():
+    assert confidence_threshold([0.01, 0.3, 0.02], [0.99], rate=1e-5) == pytest.approx(
+        0.5, abs=1e-3
+    )
+    assert confidence_threshold([0.01, 0.7, 0.02], [0.99]) == pytest.approx(0.7, abs=1e-3)
+
+
+@pytest.mark.parametrize("level", [0.002, 0.05, 0.6, 0.97])
+@pytest.mark.parametrize("parts", [0, 1, 50])
+def test_a_model_that_tells_nothing_apart_rejects_rather_than_passes(level, parts):
+    rng = np.random.default_rng(0)
+    good, bad = (level * rng.uniform(0.98, 1.02, count) for count in (parts, 50))
+    assert np.mean(bad > confidence_threshold(good, bad)) >= 0.5

@@ -99,13 +99,18 @@ def calibrate_confidence(
         odds = special.logit(np.clip(scores, 1e-4, 1 - 1e-4)) + _ODDS_SHIFT
         least, most = min(_LEAST_CONFIDENCE, balanced), max(balanced, scores[~suspect].max())
         thresholds = [
-            (rate, round(float(np.clip(special.expit(at - _ODDS_SHIFT), least, most)) + 6e-5, 4))
+            (rate, _round_up(np.clip(special.expit(at - _ODDS_SHIFT), least, most)))
             for rate, at in calibrate(odds.tolist(), suspect, len(good), budget).thresholds
-        ]  # rounded up, so that the part whose score is the threshold passes
+        ]
     calibration = Calibration(
         good_scores=tuple(sorted(good)), independent_parts=len(good), thresholds=tuple(thresholds)
     )
     return calibration, ceiling
+
+
+def _round_up(threshold: float) -> float:
+    """So that the good part whose score it is passes, whatever log-odds did to its last digits."""
+    return float(f"{threshold * 1.0001:.5g}")
 
 
 def _reach(parts: int, rate: float) -> float:

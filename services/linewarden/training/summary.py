@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Iterator
 
 from linewarden.training.calibration import parts_to_prove, proven_rate
+from linewarden.training.learnt import Learnt
 from linewarden.training.split import parts_needed
 from linewarden.training.train import Training
 
@@ -18,7 +19,11 @@ def describe(training: Training) -> str:
     if step := training.learnt.fitted.resumed_at:
         wrote += f" It resumed an interrupted training at step {step}."
     if training.learnt.classes:
-        findings = [_classes(training), *_parts(training)]
+        findings = [
+            _classes(training),
+            *_parts(training),
+            *_parts_taken_for_defects(training.learnt),
+        ]
     else:
         findings = [_anomaly_false_rejects(training)]
     return "\n\n".join([wrote, *_photos(training), _check(training), *findings])
@@ -94,7 +99,7 @@ def _classes(training: Training) -> str:
 
 
 def _parts(training: Training) -> Iterator[str]:
-    learnt = training.learnt
+    learnt, check = training.learnt, training.learnt.check
     good, bad = (
         [training.passed[photo] for photo, is_good in learnt.is_good.items() if is_good == wanted]
         for wanted in (True, False)
@@ -117,24 +122,26 @@ def _parts(training: Training) -> Iterator[str]:
                 "held-out good parts, none of them rejected."
             )
         yield text
-    elif learnt.check.kind == "detect":
-        yield (
-            "No held-out photo shows a good part, so nothing is known of false rejects, and each "
-            "confidence is the one with the best F1. Add photos of good parts to set a budget."
-        )
-    elif not any(rule.good for rule in learnt.check.classes.values()):
+    elif check.kind == "classify" and not any(rule.good for rule in check.classes.values()):
         yield "No class is good, so every part will be a reject. If one is, name it with --good."
+    else:
+        yield (
+            "No new good part was left to set a threshold, so nothing is known of false rejects, "
+            "and a miss weighs as much as a false alarm. Add photos of good parts to keep a budget."
+        )
 
+
+def _parts_taken_for_defects(learnt: Learnt) -> Iterator[str]:
     always = {
         label: report.per_photo
         for label, report in learnt.classes.items()
         if report.per_photo and learnt.check.rule(label).is_defect
     }
     if always:
-        held = " and ".join(f"{_span(span)} {label}" for label, span in always.items())
+        held = ", ".join(f"{_span(span)} {label}" for label, span in always.items())
         options = [f"--expect {shlex.quote(f'{k}={_span(span)}')}" for k, span in always.items()]
         yield (
-            f"The photos hold {held} each, and any one rejects the part as a defect. If they "
+            f"Each photo holds {held}, and any one rejects the part as a defect. If they "
             "belong there, give each class the count that a good part has in recipe.yaml, or train "
             f"with, for example: {' '.join(options)}"
         )
