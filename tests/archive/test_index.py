@@ -70,6 +70,7 @@ def add(store, batch):
 
 def test_a_row_spells_out_its_verdict(store):
     verdict, _ = rejected(tags={"lot": "7"}, attempt=2**32 - 1, recipe_version="abc")
+    verdict.views[0].checks[0].counts["screw"] = 4
     add(store, entries([verdict]))
 
     assert store.keys(INDEX) == [
@@ -88,10 +89,12 @@ def test_a_row_spells_out_its_verdict(store):
         "tags": [("lot", "7")],
         "verdict": to_json(verdict),
     }
-    assert [(check["view"], check["score"]) for check in row["checks"]] == [("top", 3)]
+    assert [(c["view"], c["score"], c["counts"]) for c in row["checks"]] == [
+        ("top", 3, [("screw", 4)])
+    ]
     box = verdict.views[0].checks[0].findings[0].box
-    assert [(f["label"], f["x"], f["height"]) for f in row["findings"]] == [
-        ("scratch", box.x, box.height)
+    assert [(f["label"], f["disposition"], f["x"], f["height"]) for f in row["findings"]] == [
+        ("scratch", "scrap", box.x, box.height)
     ]
 
 

@@ -71,6 +71,17 @@ def test_the_box_lies_on_what_was_found_in_a_picture_of_bounded_size(size, encod
     assert [*sides, bottom] == pytest.approx([x, x + width, y + height], abs=6)
 
 
+@pytest.mark.parametrize(("label", "red"), [("screw", False), ("anomaly", True)])
+def test_a_finding_that_fails_nothing_is_not_red(label, red):
+    verdict, frames = rejected()
+    finding = verdict.views[0].checks[0].findings[0]
+    finding.label, finding.disposition = label, ""
+
+    picture = overlay(verdict, frames)
+
+    assert (picture[..., 0] > picture[..., 1] + 60).any() == red
+
+
 @pytest.mark.parametrize("label", ["划痕", "a\0b\nc", "x" * 100_000])
 def test_any_label_is_written(label):
     verdict, frames = rejected()

@@ -37,7 +37,7 @@ def rejected(part_id="A7", frame=None, **fields):
     )
     check = view.checks.add(name="surface", outcome=v.OUTCOME_NOT_OK, score=3, threshold=2)
     box = dict(zip(("x", "y", "width", "height"), SPOT, strict=True))
-    check.findings.add(label="scratch", confidence=0.9, box=box)
+    check.findings.add(label="scratch", confidence=0.9, box=box, disposition="scrap")
     assign_location(verdict, frames)
     return verdict, frames
 

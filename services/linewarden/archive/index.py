@@ -24,7 +24,7 @@ _GROUP_ROWS, _GROUP_BYTES = 8192, 16 * 2**20  # a lookup reads one row group
 _TEXT, _NUMBER = pa.string(), pa.float64()
 _CHECK = {"view": _TEXT, "name": _TEXT, "outcome": _TEXT, "score": _NUMBER, "threshold": _NUMBER}
 _BOX = dict.fromkeys(("x", "y", "width", "height"), pa.int32())
-_FINDING = {"view": _TEXT, "check_name": _TEXT, "label": _TEXT, "confidence": _NUMBER, **_BOX}
+_FINDING = {"view": _TEXT, "check_name": _TEXT, "label": _TEXT, "confidence": _NUMBER}
 _FLAT = {
     "decide_time": pa.timestamp("us", "UTC"),  # first, as `read_verdicts` expects
     "part_id": _TEXT,
@@ -42,8 +42,8 @@ _BULKY = {  # no reader gains from their least and greatest values
     "reason": _TEXT,
     "archive_location": _TEXT,
     "tags": pa.map_(_TEXT, _TEXT),
-    "checks": pa.list_(pa.struct(_CHECK)),
-    "findings": pa.list_(pa.struct(_FINDING)),
+    "checks": pa.list_(pa.struct(_CHECK | {"counts": pa.map_(_TEXT, pa.int64())})),
+    "findings": pa.list_(pa.struct(_FINDING | {"disposition": _TEXT} | _BOX)),
     "verdict": _TEXT,
 }
 _SCHEMA = pa.schema(_FLAT | _BULKY)
@@ -85,9 +85,12 @@ def _row(cursor: str, verdict: Verdict) -> dict[str, Any]:
         "reason": verdict.reason,
         "archive_location": verdict.archive_location or None,
         "tags": sorted(verdict.tags.items()),
-        "checks": [(v, c.name, outcome_name(c.outcome), c.score, c.threshold) for v, c in checks],
+        "checks": [
+            (v, c.name, outcome_name(c.outcome), c.score, c.threshold, sorted(c.counts.items()))
+            for v, c in checks
+        ],
         "findings": [
-            (view, check.name, each.label, each.confidence, *_box(each))
+            (view, check.name, each.label, each.confidence, each.disposition or None, *_box(each))
             for view, check in checks
             for each in check.findings
         ],

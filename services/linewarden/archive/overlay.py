@@ -1,19 +1,25 @@
 """A frame with what its checks saw drawn over it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Affine, Image, scaling, translation
-from linewarden.contract.v1.verdict_pb2 import Box, ViewResult
-from linewarden.inference.anomaly import HeatMap
+from linewarden.contract.v1.verdict_pb2 import Box, Finding, ViewResult
 from linewarden.preprocess.decode import as_rgb
 
+if TYPE_CHECKING:  # an archiver has no use for the model runtime that this would load
+    from linewarden.inference.anomaly import HeatMap
+
+Colour = tuple[int, int, int]
+
 BOX_COLOUR = (255, 48, 48)
+HARMLESS_COLOUR = (40, 110, 220)
 MASK_COLOUR = (0, 229, 255)
 
 # Heat over threshold: red, green, blue and opacity. The frame must still show through.
@@ -30,7 +36,7 @@ _LEVELS_PER_THRESHOLD = 255 / max(HEAT_COLOURS)
 def draw_overlay(
     image: Image,
     result: ViewResult,
-    heat: Mapping[str, HeatMap],
+    heat: Mapping[str, "HeatMap"],
     *,
     mask: NDArray[np.bool_] | None = None,
     longer_side: int | None = None,
@@ -53,21 +59,30 @@ def draw_overlay(
         marked = _resize(mask * np.uint8(255), size)  # any trace counts, so a hairline survives
         outlines, _ = cv2.findContours(marked, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(picture, outlines, -1, MASK_COLOUR, thickness)
-    for finding in (finding for check in result.checks for finding in check.findings):
-        draw_box(cast(Image, picture), finding.box, (zoom_x, zoom_y), thickness)
+    for finding, colour in boxed_findings(result):
+        draw_box(cast(Image, picture), finding.box, (zoom_x, zoom_y), colour, thickness)
     return cast(Image, picture)
 
 
-def draw_box(picture: Image, box: Box, zoom: tuple[float, float], thickness: int) -> None:
+def boxed_findings(result: ViewResult) -> list[tuple[Finding, Colour]]:
+    """Each with its colour, in the order to draw them: what fails the part comes on top."""
+    found = [each for check in result.checks for each in check.findings if each.box.width]
+    found.sort(key=lambda each: (_fails(each), each.confidence))
+    return [(each, BOX_COLOUR if _fails(each) else HARMLESS_COLOUR) for each in found]
+
+
+def draw_box(
+    picture: Image, box: Box, zoom: tuple[float, float], colour: Colour, thickness: int
+) -> None:
     """`zoom` is the picture's width and height over the frame's."""
     first = round(box.x * zoom[0]), round(box.y * zoom[1])
     last = round((box.x + box.width) * zoom[0]) - 1, round((box.y + box.height) * zoom[1]) - 1
-    cv2.rectangle(picture, first, last, BOX_COLOUR, thickness)
+    cv2.rectangle(picture, first, last, colour, thickness)
 
 
 def relative_heat(
     result: ViewResult,
-    heat: Mapping[str, HeatMap],
+    heat: Mapping[str, "HeatMap"],
     shape: tuple[int, ...],
     from_frame: Affine | None = None,
 ) -> NDArray[np.float32]:
@@ -76,9 +91,15 @@ def relative_heat(
     hottest = np.zeros(shape[:2], np.float32)
     for check in result.checks:
         if own := heat.get(check.name):
-            scaled = HeatMap(own.cells / np.float32(check.threshold), from_frame @ own.to_frame)
+            cells = own.cells / np.float32(check.threshold)
+            scaled = replace(own, cells=cells, to_frame=from_frame @ own.to_frame)
             np.maximum(hottest, scaled.in_frame(shape), out=hottest)
     return hottest
+
+
+def _fails(finding: Finding) -> bool:
+    """An anomaly always does, though a stored verdict may give it no disposition."""
+    return bool(finding.disposition) or finding.label == "anomaly"
 
 
 def _resize(image: NDArray[Any], size: tuple[int, int]) -> Image:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from linewarden.archive.overlay import BOX_COLOUR, draw_box
+from linewarden.archive.overlay import Colour, boxed_findings, draw_box
 from linewarden.contract.errors import Undecidable
 from linewarden.contract.geometry import Image
 from linewarden.contract.v1 import verdict_pb2 as v
@@ -59,12 +59,12 @@ def overlay_files(verdict: v.Verdict, frames: Mapping[str, Frame]) -> Iterator[t
 
 def _draw(frame: Frame, view: v.ViewResult) -> Image:
     picture, zoom = _picture(frame)
-    findings = [each for check in view.checks for each in check.findings if each.box.width]
-    for finding in findings:
-        draw_box(picture, finding.box, zoom, 2)
-    for finding in sorted(findings, key=lambda each: each.confidence)[-_MAX_LABELS:]:
+    findings = boxed_findings(view)
+    for finding, colour in findings:
+        draw_box(picture, finding.box, zoom, colour, 2)
+    for finding, colour in findings[-_MAX_LABELS:]:
         x, y = round(finding.box.x * zoom[0]), round(finding.box.y * zoom[1])
-        _write(picture, _label(finding), x, y - _TEXT_ROW, BOX_COLOUR)
+        _write(picture, _label(finding), x, y - _TEXT_ROW, colour)
 
     captions = list(_captions(view))[:_MAX_CAPTIONS]
     right = max(0, MIN_SIDE - picture.shape[1])  # room for the captions under a narrow frame
@@ -80,15 +80,15 @@ def _captions(view: v.ViewResult) -> Iterator[str]:
     if view.outcome == v.OUTCOME_NOT_DECIDABLE:
         yield view.reason
     for check in sorted(view.checks, key=lambda check: check.outcome == v.OUTCOME_OK):
-        unboxed = "".join(f", {_label(each)}" for each in check.findings[:1] if not each.box.width)
-        yield f"{check.name}: score {check.score:.3g}, threshold {check.threshold:.3g}{unboxed}"
+        counts = "".join(f", {count} {label}" for label, count in sorted(check.counts.items()))
+        yield f"{check.name}: score {check.score:.3g}, threshold {check.threshold:.3g}{counts}"
 
 
 def _label(finding: v.Finding) -> str:
     return f"{finding.label} {finding.confidence:.2f}"
 
 
-def _write(picture: Image, text: str, x: int, y: int, ground: tuple[int, int, int]) -> None:
+def _write(picture: Image, text: str, x: int, y: int, ground: Colour) -> None:
     """A row of text with its top-left corner as near this place as keeps it in the picture."""
     text = "".join(letter if letter.isprintable() else " " for letter in text[:_MAX_LETTERS])
     width = cv2.getTextSize((0, 0), text, (0, 0), _font(), _TEXT_SIZE)[2] + 6
