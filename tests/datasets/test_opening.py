@@ -53,6 +53,14 @@ def test_good_photos_with_hardly_a_defect_beside_them_are_for_an_anomaly_check(c
     assert (found.kind, len(found.good)) == ("good", 3)
 
 
+def test_boxes_outside_the_train_split_make_no_detector():
+    folders(**{"train/good": 3, "val": 1})
+    write("val/0.xml", voc([("dent", 0, 0, 9, 9)]))
+    assert len(open_data_set(SET).good) == 3
+    with pytest.raises(InputError, match="no box in its train split"):
+        open_data_set(SET, "boxes")
+
+
 def test_two_good_folders_are_one_class():
     found = open_data_set(folders(good=3, OK=2, bad=5))
     assert (found.classes, found.good) == (("bad", "good"), "good")

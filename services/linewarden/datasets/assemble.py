@@ -44,7 +44,8 @@ def assemble(
     classes = tuple(sorted({*spelling.values()}))
     if len(classes) < (2 if kind == "classes" else 1):
         needs = "a classifier takes two classes" if kind == "classes" else "a detector takes boxes"
-        raise InputError(f"{needs}, but {data} has {'only ' + classes[0] if classes else 'none'}")
+        lack = f"{needs}, but {data} has {'only ' + classes[0] if classes else 'none'}"
+        raise InputError(with_problems([lack], problems))
 
     index = {name: classes.index(spelt) for name, spelt in spelling.items()}
     groups = group_twins([photo.path for photo in photos], [looks[photo.path] for photo in photos])
@@ -61,6 +62,8 @@ def assemble(
     if not held:
         fit, held = _make_validation(data, fit, seed, problems)
     learnt = {int(label) for example in fit for label in example.labels}
+    if not learnt:
+        raise InputError(with_problems([f"{data} has no box in its train split"], problems))
     for name in (name for label, name in enumerate(classes) if label not in learnt):
         problems.append(Problem(data, f"the class {name} is not in the train split"))
     good_class = next((spelling[name] for name in spelling if name in good), None)

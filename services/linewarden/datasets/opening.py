@@ -73,7 +73,9 @@ def open_data_set(
     naming, survey = Naming(good), Survey(data, with_test=False)
     wanted: set[Split] = {survey.own_split} if survey.own_split else {"train", "validation"}
     if pairing := pair_labels(survey, wanted, naming):
-        if kind == "good":
+        trained = [pair.label for pair in pairing.pairs if pair.split == "train"]
+        only_good = trained and not any(label.shapes for label in trained)
+        if kind == "good" or (only_good and not kind and not pairing.problems):
             return _good_among_boxes(data, pairing, naming)
         problems = pairing.problems
         looks = _look_at_all([pair.photo for pair in pairing.pairs], bits, problems)
