@@ -115,7 +115,7 @@ def _without_leaks(
         if own:
             source = source_name(path)
             twin = next((each for each in own if source and source_name(each) == source), own[0])
-            problems.append(Problem(path, f"is nearly a duplicate of {twin}, which is trained on"))
+            problems.append(Problem(path, f"may be a duplicate of {twin}, which looks much alike"))
         yield example
 
 
