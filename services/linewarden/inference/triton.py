@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from threading import Lock
 from typing import Literal
@@ -18,7 +18,7 @@ from linewarden.inference.triton_node import Node
 from linewarden.preprocess.decode import decode
 from linewarden.recipe.card import onnx_path
 from linewarden.recipe.load import Recipe
-from linewarden.recipe.triton import GPU_ENGINES, config_text, read_signature
+from linewarden.recipe.triton import GPU_ENGINES, INSTANCES, config_text, read_signature
 
 log = logging.getLogger(__name__)
 
@@ -108,17 +108,24 @@ class Triton:
             except Refused as error:
                 faults.append(f"in {engine}, {error}")
                 continue
-            try:
-                if (fault := parity_fault(recipe, name, model)) is None:
-                    log.info("model %s of %s runs in %s", name, recipe.spec.name, engine)
-                    return model
-            except OSError:
-                model.close()
-                raise
+            if (fault := _fault(recipe, name, model)) is None:
+                log.info("model %s of %s runs in %s", name, recipe.spec.name, engine)
+                return model
             faults.append(f"in {engine}, {fault}")
-            model.close()
             self._node.drop_unclaimed_models([model.name])
+        self._client.require_live()  # one that is stopping refuses any model
         raise InputError(
-            f"recipe {recipe.spec.name}: model {name} does not score in Triton as it did when "
+            f"recipe {recipe.spec.name}: model {name} does not run in Triton as it did when "
             f"calibrated ({'; '.join(faults)})"
         )
+
+
+def _fault(recipe: Recipe, name: str, model: TritonModel) -> str | None:
+    """Its fault in parity. A model that does not pass is closed."""
+    with ExitStack() as stack:
+        stack.callback(model.close)
+        for _ in range(INSTANCES):  # they take calls in turn
+            if fault := parity_fault(recipe, name, model):
+                return fault
+        stack.pop_all()
+        return None

@@ -1,10 +1,12 @@
-"""The calls that we make to Triton. Each has a timeout, and fails with `OSError`."""
+"""The calls to Triton. Each has a timeout, and fails with `ConnectionError` or `Refused`."""
 
+import secrets
 from typing import Any, Self
 
 import grpc
 import numpy as np
 from google.protobuf import json_format, text_format
+from grpc import StatusCode
 from numpy.typing import NDArray
 from tritonclient.grpc import model_config_pb2, service_pb2, service_pb2_grpc
 
@@ -14,7 +16,7 @@ ANSWER_SECONDS = 2  # a Triton that is silent for longer counts as frozen
 INFER_SECONDS = 10
 LOAD_SECONDS = 900  # TensorRT takes minutes to build an engine
 
-_SILENCE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
+_SILENCE = (StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED, StatusCode.CANCELLED)
 _CHANNEL = {
     "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
     "grpc.initial_reconnect_backoff_ms": 100,
@@ -36,6 +38,7 @@ class Client:
         self.address = address
         self._channel = grpc.insecure_channel(address, list(_CHANNEL.items()))
         self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
+        self._refused: dict[str, str] = {}  # versions, by model
 
     def __enter__(self) -> Self:
         return self
@@ -48,7 +51,7 @@ class Client:
 
     def require_live(self) -> None:
         if not self._call("ServerLive", service_pb2.ServerLiveRequest()).live:
-            raise OSError(f"Triton at {self.address} is starting or stopping")
+            raise ConnectionError(f"Triton at {self.address} is starting or stopping")
 
     def is_ready(self, name: str, version: str = "") -> bool:
         request = service_pb2.ModelReadyRequest(name=name, version=version)
@@ -65,15 +68,22 @@ class Client:
         statistics = self._call("ModelStatistics", service_pb2.ModelStatisticsRequest())
         return {model.name for model in statistics.model_stats}
 
-    def load(self, name: str, version: str, config: str, onnx: bytes) -> None:
-        """Returns when it is warm. Any other version stops taking calls then."""
+    def load(self, name: str, config: str, onnx: bytes) -> str:
+        """Its new, random version, once it is warm. Any other stops taking calls then."""
+        # Triton keeps a copy on disk of each version that it refuses, so a retry takes the same.
+        version = self._refused.pop(name, None) or str(1 + secrets.randbits(62))
         parsed = text_format.Parse(config, model_config_pb2.ModelConfig(name=name))
         files = {
             "config": {"string_param": json_format.MessageToJson(parsed)},
             f"file:{version}/model.onnx": {"bytes_param": onnx},
         }
         request = service_pb2.RepositoryModelLoadRequest(model_name=name, parameters=files)
-        self._call("RepositoryModelLoad", request, LOAD_SECONDS)
+        try:
+            self._call("RepositoryModelLoad", request, LOAD_SECONDS)
+        except Refused:
+            self._refused[name] = version
+            raise
+        return version
 
     def unload(self, name: str) -> None:
         request = service_pb2.RepositoryModelUnloadRequest(model_name=name)
@@ -117,7 +127,7 @@ class Client:
         try:
             return getattr(self._stub, method)(request, timeout=seconds)
         except grpc.RpcError as error:
-            kind = OSError if error.code() in _SILENCE else Refused
+            kind = ConnectionError if error.code() in _SILENCE else Refused
             raise kind(f"Triton at {self.address}: {error.details()}") from None
         except ValueError as error:  # the channel is closed
-            raise OSError(f"Triton at {self.address}: {error}") from None
+            raise ConnectionError(f"Triton at {self.address}: {error}") from None

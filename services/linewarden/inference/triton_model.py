@@ -1,7 +1,6 @@
 """One load of a model in Triton, as a `Model`."""
 
 import logging
-import secrets
 from collections.abc import Mapping
 from contextlib import closing
 from typing import Self
@@ -44,8 +43,7 @@ class TritonModel:
         with closing(node.claim(name)), node.alone_with(name):
             version = node.client.version(name)
             if version is None or version == broken:
-                version = str(1 + secrets.randbits(62))
-                node.client.load(name, version, config, onnx)
+                version = node.client.load(name, config, onnx)
             return cls(node, name, version, outputs)
 
     def __call__(self, tile: Image) -> Outputs:
@@ -94,9 +92,9 @@ class TritonModel:
         try:
             # A power of two, so that all the regions outgrown take less than the one in use.
             return self._node.new_region(1 << size.bit_length())
-        except OSError as error:
-            if not isinstance(error, Refused) and error.errno is None:
-                raise  # Triton is silent
+        except ConnectionError:
+            raise
+        except OSError as error:  # /dev/shm is full, or is not the one that Triton sees
             log.warning("tiles go to Triton over gRPC, without shared memory: %s", error)
             self._shares_memory = False
             return None

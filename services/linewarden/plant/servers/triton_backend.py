@@ -5,7 +5,6 @@ It compiles a graph as `inference.runtime` does, so that the two give the same s
 
 import json
 import os
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -19,9 +18,7 @@ from numpy.typing import NDArray
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = Path(triton.get_model_dir()).parent
-        # Triton copies a model that a client sends into /tmp, and never removes it.
-        self._copy = folder if folder.match("/tmp/folder??????") else None
-        if self._copy:
+        if folder.match("/tmp/folder??????"):  # Triton's copy of a model that a client sent
             Path("copies", folder.name).touch()  # to be swept, should Triton be killed
         config = json.loads(args["model_config"])
         float_type = config["parameters"].get("float_type", {}).get("string_value", "f32")
@@ -50,11 +47,6 @@ class TritonPythonModel:
             triton.InferenceResponse(list(map(triton.Tensor, self._names, outputs)))
             for outputs in list(spread(self._infer, images))
         ]
-
-    def finalize(self) -> None:
-        if self._copy:
-            shutil.rmtree(self._copy, ignore_errors=True)
-            Path("copies", self._copy.name).unlink(missing_ok=True)
 
     def _infer(self, tiles: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
         request = self._idle.pop()
