@@ -9,9 +9,10 @@ from typer.testing import CliRunner
 
 from linewarden.cli.inspect import inspect
 from linewarden.contract.errors import InputError
-from linewarden.preprocess.decode import read_image
+from linewarden.preprocess.decode import encode_png, read_image
 from support.servers import running
 from support.toy import SPOT, THRESHOLD, bad_png, good_png, toy_recipe
+from support.toy_classes import RED, scene, toy_class_recipe
 
 app = typer.Typer()
 app.command()(inspect)
@@ -153,3 +154,14 @@ def test_a_server_that_is_down_is_an_error():
         unheard.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match=r"no verdict from the server.*UNAVAILABLE"):
             run("1.png", "--server", "{}:{}".format(*unheard.getsockname()))
+
+
+def test_min_confidence_lists_weaker_findings_and_passes_the_part():
+    toy_class_recipe(Path("recipe"), "detect")
+    write({"a.png": encode_png(scene((RED, 40, 20, 16, 16, 0.8)))})
+    assert "scratch" not in run("a.png").stdout
+    result = run("a.png", "--min-confidence", "0.3")
+    assert result.exit_code == 0
+    assert "top / surface: scratch 0.410, 16x16 at 40,20" in result.stdout
+    with pytest.raises(InputError, match="from 0 to 1, not 30"):
+        run("a.png", "--min-confidence", "30")

@@ -8,6 +8,7 @@ from linewarden.preprocess.decode import encode_png
 from linewarden.recipe.load import load_recipe
 from support import toy
 from support.command import run
+from support.labelled import save_yolo
 from support.plates import HURRY, moving_plate, plate, save_photos
 
 
@@ -74,3 +75,14 @@ def test_the_worked_example_of_two_views_and_three_checks(tmp_path):
         ("OUTCOME_NOT_OK", "scrap"),
         ("OUTCOME_NOT_DECIDABLE", "reinspect"),
     ]
+
+
+@pytest.mark.slow
+def test_box_labels_give_a_detector_once_their_problems_are_told(tmp_path):
+    data = save_yolo(tmp_path / "data", 18)
+    (data / "images" / "4.png").write_bytes(b"")
+    result = run("train", data, "--out", tmp_path / "recipe", "--epochs", 1, "--expect", "bar=0-1")
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.index("4.png: is unreadable") < result.stderr.index("Training on")
+    assert "count 0-1" in result.stdout
+    assert load_recipe(tmp_path / "recipe").cards["top-surface"].family == "detector"

@@ -210,3 +210,11 @@ def test_a_classifier_with_no_good_class_passes_nothing(tmp_path):
     classes = {"good": {"confidence": 0.9}}
     recipe = toy_class_recipe(tmp_path, "classify", classes=classes)
     assert Inspector(recipe).inspect(tinted(0.2, 0.2, 0.6)).outcome == NOT_OK
+
+
+def test_the_card_chooses_soft_suppression(tmp_path):
+    outputs = {"boxes": [[0, 0, 10, 10], [5, 0, 15, 10]], "scores": [0.9, 0.7], "labels": [0, 0]}
+    recipe = toy_class_recipe(tmp_path, "detect", suppression="soft")
+    outputs = {k: np.float32([*v, np.zeros_like(v[0])]) for k, v in outputs.items()}
+    check = Inspector(recipe, lambda *_: lambda tile: outputs).inspect(scene()).views[0].checks[0]
+    assert [each.confidence for each in check.findings] == pytest.approx([0.9, 0.5605], abs=1e-4)

@@ -161,3 +161,12 @@ def test_a_part_that_is_not_wholly_there_is_not_decidable(locating, frame):
 def test_a_good_neighbour_cannot_pass_for_a_bad_part(locating):
     verdict = locating.inspect(belt((part(), 150, 200, 20), (part(spot=True), 420, 200, 75)))
     assert (verdict.outcome, verdict.cause) == (pb.OUTCOME_NOT_DECIDABLE, pb.CAUSE_SEVERAL_PARTS)
+
+
+@pytest.mark.parametrize(("zone_x", "outcome"), [(12, pb.OUTCOME_OK), (90, pb.OUTCOME_NOT_OK)])
+def test_an_ignored_zone_follows_the_part(locating, tmp_path, zone_x, outcome):
+    view = locating.recipe.spec.views["top"].model_dump()
+    view["checks"]["surface"]["ignore"] = [{"x": zone_x, "y": 20, "width": 40, "height": 40}]
+    files = {name: locating.recipe.read(name) for name in locating.recipe.checksums}
+    inspector = Inspector(toy.toy_recipe(tmp_path, views={"top": view}, files=files))
+    assert inspector.inspect(belt((part(spot=True), 400, 220, 125))).outcome == outcome

@@ -66,3 +66,22 @@ def test_shrinking_skips_no_hairline(column, scale):
     crop = plan_crop(image.shape, None, None, InputSpec(scale=scale, max_side=800))
     (tile,) = cut_tiles(image, crop)
     assert tile[0, :, 0].sum() >= 0.33 * 255 * crop.width / 800
+
+
+@given(st.integers(1, 3000), st.integers(1, 3000), st.integers(1, 225))
+def test_fixed_tiles_have_their_size_and_overlap_and_cover_the_crop(width, height, overlap):
+    spec = InputSpec(max_side=300, overlap=overlap, fixed_tile=True)
+    crop = plan_crop((height, width), None, None, spec)
+    tiles = np.array(list(crop.tiles()))
+    assert (tiles[:, 2:] == 300).all()
+    for starts, length in zip(tiles.T, (crop.width, crop.height), strict=False):
+        assert (starts.min(), starts.max()) == (0, length - 300)
+        assert all(np.diff(np.unique(starts)) <= 300 - overlap)
+
+
+def test_a_fixed_size_takes_the_whole_region_in_one_tile():
+    image = np.zeros((90, 700), np.uint8)
+    image[45:, 350:] = 200
+    (tile,) = cut_tiles(image, plan_crop(image.shape, None, None, InputSpec(size=(200, 150))))
+    assert tile.shape == (150, 200, 3)
+    assert (tile[77:, 101:].min(), tile[:73].max(), tile[:, :99].max()) == (200, 0, 0)

@@ -35,6 +35,7 @@ def test_a_recipe_written_by_0_1_0_keeps_its_version_and_verdicts():
         ("detect", {"classes": {"bolt": {"expect": 1}}}, "classes.bolt.expect: unknown key"),
         ("detect", {"threshold": 1}, "below 1"),
         ("detect", {"kind": "classify"}, "kind: the model was trained to be of kind detect"),
+        ("classify", {"classes": {"good": {"good": True, "confidence": 0.9}}}, "lower the"),
         ("classify", {"ignore": [ZONE]}, "sees no boxes"),
         (
             "classify",

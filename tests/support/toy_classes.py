@@ -50,13 +50,13 @@ def blob_model(k=50, copies=1):
     return model
 
 
-def toy_class_recipe(folder, kind, *, input=None, view=None, **check):
+def toy_class_recipe(folder, kind, *, input=None, view=None, suppression="nms", **check):
     """`check` holds the check's rules, and `view` more keys of its view, as in recipe.yaml."""
     onnx = detector_onnx() if kind == "detect" else classifier_onnx()
     if kind == "classify":
         check["classes"] = {"good": {"good": True}} | check.get("classes", {})
     tile = scene((RED, 16, 16, 16, 16), (BLUE, 64, 32, 16, 16), (GREEN, 0, 64, 128, 32, 0.1))
-    file, suppression = "calibration/toy/0.png", Suppression(iou=0.3)
+    file, suppression = "calibration/toy/0.png", Suppression(method=suppression, iou=0.3)
     region = check.get("region")
     card = ModelCard(
         format=1,

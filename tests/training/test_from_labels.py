@@ -142,3 +142,18 @@ def test_options_that_do_not_suit_the_data_are_refused_before_any_work(
     data = DataSet(kind, CLASSES["detect"], (), ()) if kind else [Path("photo.png")]
     with pytest.raises(InputError, match=named):
         train(data, tmp_path / "recipe", TrainOptions(**options))
+
+
+def test_an_interruption_keeps_the_checkpoint_and_the_earlier_recipe(tmp_path, jobs, monkeypatch):
+    data = class_photos(tmp_path, "good")
+    earlier = trained(data).recipe
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(from_labels, "model_files", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        trained(data)
+    assert jobs[0].checkpoint == jobs[1].checkpoint
+    assert jobs[1].checkpoint.exists()
+    assert Inspector(earlier.folder).recipe.version == earlier.version

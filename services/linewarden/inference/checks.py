@@ -38,7 +38,7 @@ class ReadyCheck:
     def run(self, image: Image, placement: Affine | None) -> tuple[CheckResult, HeatMap | None]:
         """`placement` maps the template to the frame, if the part was located."""
         crop = plan_crop(image.shape, self._check.region, placement, self._card.input)
-        from_frame = np.eye(3) if placement is None else np.linalg.inv(placement)
+        from_frame = np.eye(3) if placement is None else np.asarray(np.linalg.inv(placement), float)
         result = CheckResult(name=self._name, threshold=self._rules.threshold)
         if self._check.kind == "anomaly":
             return result, self._anomaly(result, image, crop, from_frame)
@@ -84,10 +84,11 @@ class ReadyCheck:
         proposals = propose(self._model, image, crop, len(self._card.classes), floor)
         found = self._heeded(proposals.detections(suppression, rules.confidence), crop, from_frame)
         failing = rules.defect[found.labels]
+        # A defect among the listed fails the part whatever else there is, but a count needs all.
+        if proposals.unlisted > floor and (rules.counted.any() or not failing.any()):
+            raise Undecidable(CAUSE_CHECK_FAILED, "the model saw more things than it can list")
         if failing.any():
             telling = found[failing]
-        elif proposals.unlisted > floor:
-            raise Undecidable(CAUSE_CHECK_FAILED, "the model saw more things than it can list")
         else:  # how near the part came to failing
             weak = proposals.candidates()
             weak = weak[rules.defect[weak.labels] & (weak.scores <= rules.confidence[weak.labels])]
@@ -97,7 +98,7 @@ class ReadyCheck:
         wrong = 0
         for index in np.flatnonzero(rules.counted):
             label = self._card.classes[index]
-            result.counts[label] = np.count_nonzero(found.labels == index)
+            result.counts[label] = int(np.sum(found.labels == index))
             wrong += self._check.rule(label).miscount(result.counts[label])
         if wrong:
             result.score = 1 + wrong

@@ -25,6 +25,10 @@ _HEADER = """\
 # A linewarden recipe. Edit this file to make a new version; the other files are checksummed.
 # Each check's threshold follows from false_reject, the share of good parts that may be rejected.
 """
+_CLASSES_HEADER = """\
+# A class is a defect unless it has `good: true` or a `count`, such as 4 or [3, 5]. It may have its
+# own `confidence` in place of the threshold, a `disposition`, and a `min_size` such as 12 px.
+"""
 
 
 def require_free(folder: Path) -> set[str]:
@@ -96,7 +100,8 @@ def _to_yaml(spec: RecipeSpec) -> str:
                 if not check[key]:
                     del check[key]
     body = yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    return _HEADER + body
+    has_classes = any(check.classes for _, check in spec.checks())
+    return _HEADER + _CLASSES_HEADER * has_classes + body
 
 
 def _shorten_range(fields: dict[str, Any], key: str) -> None:

@@ -165,6 +165,8 @@ class Check(Strict):
         boxed = self.ignore or any(rule.count or rule.min_size for rule in self.classes.values())
         if self.kind == "classify" and boxed:
             raise ValueError("a classifier sees no boxes, so it takes no ignore, count or min_size")
+        if self.kind == "classify" and any(r.good and r.confidence for r in self.classes.values()):
+            raise ValueError("to be surer of a classifier's good class, lower the threshold")
         return self
 
 

@@ -37,7 +37,7 @@ class Run:
         finish_by = self.finish_by
         if finish_by:
             held_out = sum(max(1, photo.area / 1e6) for photo in split.tune + split.calibrate)
-            finish_by -= min(3 + _SECONDS_PER_PHOTO * held_out, (finish_by - time.monotonic()) / 6)
+            finish_by -= min(3 + _SECONDS_PER_PHOTO * held_out, (finish_by - time.monotonic()) / 10)
         self.checkpoint.parent.mkdir(parents=True, exist_ok=True)
         return Job(
             train=[samples[photo] for photo in split.fit],
