@@ -1,13 +1,14 @@
-"""What a server must have to itself: an address on loopback, and a folder."""
+"""What a server must have to itself: an address on loopback, a folder, and recipes' names."""
 
 import fcntl
 import ipaddress
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from linewarden.archive.store import make_folder
 from linewarden.contract.errors import InputError
+from linewarden.recipe.load import Recipe
 
 
 def parse_loopback(listen: str) -> tuple[str, int]:
@@ -40,3 +41,15 @@ def sole_use_of(folder: Path) -> Iterator[None]:
                 f"another server is using {folder}: stop it, or choose another --data"
             ) from error
         yield
+
+
+def by_name(recipes: Sequence[Recipe]) -> dict[str, Recipe]:
+    named: dict[str, Recipe] = {}
+    for recipe in recipes:
+        if other := named.get(recipe.spec.name):
+            raise InputError(
+                f"{other.folder} and {recipe.folder} are both named {recipe.spec.name}: "
+                "change `name` in one recipe.yaml"
+            )
+        named[recipe.spec.name] = recipe
+    return named

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from linewarden.archive.archiver import Archiver
 from linewarden.archive.store import FolderStore
-from linewarden.contract.errors import InputError
 from linewarden.gateway.capacity import Capacity
 from linewarden.gateway.chores import chores, finish
-from linewarden.gateway.claims import parse_loopback, sole_use_of
+from linewarden.gateway.claims import by_name, parse_loopback, sole_use_of
 from linewarden.gateway.inspections import Inspections
 from linewarden.gateway.journal import Journal
 from linewarden.gateway.listener import listening
@@ -41,7 +40,9 @@ async def serving(
     parse_loopback(listen)  # before any model is loaded
     folder = Path(data)
     inspectors = [each if isinstance(each, Inspector) else Inspector(each) for each in recipes]
-    by_name = _by_name([inspector.recipe for inspector in inspectors])
+    served = by_name([inspector.recipe for inspector in inspectors])
+    if len(served) == 1:
+        served[""] = inspectors[0].recipe
     async with AsyncExitStack() as stack:
         stack.enter_context(sole_use_of(folder))
         records = await stack.enter_async_context(_records_in(folder))
@@ -49,20 +50,8 @@ async def serving(
         stack.callback(workers.close)
         await workers.warm_up()
         inspections = Inspections(workers, records, capacity or Capacity())
-        service = InspectionService(lambda line: by_name, inspections, records, records.get)
+        service = InspectionService(lambda line: served, inspections, records, records.get)
         yield await stack.enter_async_context(listening(listen, service, inspections))
-
-
-def _by_name(recipes: Sequence[Recipe]) -> dict[str, Recipe]:
-    by_name: dict[str, Recipe] = {}
-    for recipe in recipes:
-        if other := by_name.get(recipe.spec.name):
-            raise InputError(
-                f"{other.folder} and {recipe.folder} are both named {recipe.spec.name}: "
-                "change `name` in one recipe.yaml"
-            )
-        by_name[recipe.spec.name] = recipe
-    return by_name | ({"": recipes[0]} if len(recipes) == 1 else {})
 
 
 @asynccontextmanager

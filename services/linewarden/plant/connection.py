@@ -1,31 +1,59 @@
 """Redis as the plant uses it: Lua scripts in, `OSError` out, and no retry that nobody asked for."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import redis
 import redis.asyncio
 
-# Callers bound each wait by their own deadlines. These only free what a frozen server would hold.
+Command: TypeAlias = tuple[object, ...]
+
+# Callers bound each wait by their own deadlines. This only frees what a frozen server would hold.
+_PATIENCE_S = 10
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
-    "socket_connect_timeout": 2,
-    "socket_timeout": 10,
     "max_connections": 2**14,
     "driver_info": None,  # or each new connection would spend a round trip on introductions
 }
 
 
-def connect(url: str) -> Any:
-    """A client for asyncio. It is untyped, since replies have whatever shape a script gives."""
-    return redis.asyncio.Redis.from_url(url, **_OPTIONS)
+class Connection:
+    """One of the two servers, for asyncio. A reply has whatever shape its command gives."""
+
+    def __init__(self, server: Literal["queue", "ledger"], url: str) -> None:
+        self._server = server
+        # With a socket timeout redis-py sends through `asyncio.wait_for`, which in Python 3.11 can
+        # swallow a cancellation, and with it a part's deadline.
+        self._redis: Any = redis.asyncio.Redis.from_url(url, socket_timeout=None, **_OPTIONS)
+
+    async def call(self, *command: object) -> Any:
+        with failing_as_os_error(self._server):
+            async with asyncio.timeout(_PATIENCE_S):
+                return await self._redis.execute_command(*command)
+
+    async def run(self, name: str, *arguments: object) -> Any:
+        """A script of this server's."""
+        return await self.call(*script(f"{self._server}/{name}"), *arguments)
+
+    async def call_all(self, commands: Iterable[Command]) -> list[Any]:
+        """In one round trip."""
+        pipeline = self._redis.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        with failing_as_os_error(self._server):
+            async with asyncio.timeout(_PATIENCE_S):
+                return list(await pipeline.execute())
+
+    async def close(self) -> None:
+        await self._redis.aclose()
 
 
 def connect_blocking(url: str) -> Any:
-    return redis.Redis.from_url(url, **_OPTIONS)
+    return redis.Redis.from_url(url, socket_timeout=_PATIENCE_S, **_OPTIONS)
 
 
 @contextmanager
@@ -34,6 +62,8 @@ def failing_as_os_error(server: str) -> Iterator[None]:
         yield
     except redis.RedisError as error:
         raise OSError(f"the {server}: {error}") from error
+    except TimeoutError as error:
+        raise TimeoutError(f"the {server} does not answer") from error
 
 
 @cache

@@ -18,7 +18,7 @@ from redis import OutOfMemoryError
 from linewarden.contract.v1.verdict_pb2 import CAUSE_NO_WORKER, CAUSE_OVERLOADED, Verdict
 from linewarden.gateway.examiner import QUEUE_SHARE, QUEUE_TOO_LONG
 from linewarden.gateway.part import Part, same_frame
-from linewarden.plant.connection import script
+from linewarden.plant.connection import Command, script
 from linewarden.plant.queue import Queue, Sending, answering, flight_key, sending_key
 from linewarden.recipe.load import Recipe
 
@@ -129,7 +129,7 @@ class Dispatcher:
 
     def _commands(
         self, part: Part, errand: _Errand, views: list[str], whole: bool
-    ) -> list[tuple[object, ...]]:
+    ) -> list[Command]:
         """Frames go beside the script and not through it, which would copy and hash each."""
         name, spec, deadline, now = part.name, part.recipe.spec, part.deadline, time.monotonic()
         life_ms = spec.deadline_ms + round(1000 * _LINGER_S)
@@ -151,7 +151,7 @@ class Dispatcher:
             "life_ms": life_ms,
             "may_wait_s": QUEUE_SHARE * (deadline.checks - now),
         }
-        commands: list[tuple[object, ...]] = []
+        commands: list[Command] = []
         submit: list[object] = [*script("queue/submit"), json.dumps(about, ensure_ascii=False)]
         for view in views:
             key = f"frame:{about['listener']}:{view}"

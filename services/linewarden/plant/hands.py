@@ -10,7 +10,7 @@ from typing import NamedTuple
 from linewarden.aggregator.rules import undecided_view
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, ViewResult
-from linewarden.plant.connection import connect_blocking, failing_as_os_error, script
+from linewarden.plant.connection import Command, connect_blocking, failing_as_os_error, script
 from linewarden.plant.load import Stopwatch
 from linewarden.plant.member import Offer
 
@@ -79,7 +79,7 @@ class Hands:
         self._redis.close()
 
     def _work(self) -> None:
-        done: list[tuple[object, ...]] = []
+        done: list[Command] = []
         while done or not self._stopping.is_set():
             try:
                 with failing_as_os_error("queue"):
@@ -92,7 +92,7 @@ class Hands:
                 self._offer.worker, done = secrets.token_hex(8), []
                 time.sleep(_RETRY_S)
 
-    def _swap(self, done: list[tuple[object, ...]]) -> _Job | None:
+    def _swap(self, done: list[Command]) -> _Job | None:
         """Hand in the last view's result and wait for the next view, in one round trip."""
         able = self._able.wait(0 if done else _WAIT_S)
         take = ("BLPOP", "bell", _WAIT_S), (*script("queue/take"), self._offer.worker)

@@ -7,7 +7,6 @@ import re
 import secrets
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.frame_pb2 import Frame
@@ -18,7 +17,7 @@ from linewarden.contract.v1.verdict_pb2 import (
     Verdict,
 )
 from linewarden.gateway.ledger import NoRoom, UnknownCursor, is_for_archive, part_hash
-from linewarden.plant.connection import connect, failing_as_os_error, script
+from linewarden.plant.connection import Connection
 
 FORMAT = 1
 
@@ -35,16 +34,15 @@ class RedisLedger:
     """
 
     def __init__(self, url: str, backlog_bytes: float) -> None:
-        self._redis, self._backlog_bytes = connect(url), int(backlog_bytes)
+        self._redis, self._backlog_bytes = Connection("ledger", url), int(backlog_bytes)
         self._id, self._me = "", secrets.token_hex(8)
 
     async def open(self) -> None:
-        with failing_as_os_error("ledger"):
-            config = await self._redis.config_get(*_DURABLE)
+        config = await self._redis.call("CONFIG GET", *_DURABLE)
         if wrong := [f"{key} {value}" for key, value in _DURABLE.items() if config[key] != value]:
             raise InputError(f"the ledger's Redis could lose verdicts: set {', '.join(wrong)}")
         new_id = f"{time.time_ns() // 10**6:012x}{secrets.token_hex(2)}"
-        found, ledger_id = await self._run("open", FORMAT, new_id)
+        found, ledger_id = await self._redis.run("open", FORMAT, new_id)
         if int(found) != FORMAT:
             raise InputError(
                 f"the ledger has format {int(found)}, and this linewarden knows format {FORMAT}: "
@@ -53,7 +51,7 @@ class RedisLedger:
         self._id = ledger_id.decode()
 
     async def close(self) -> None:
-        await self._redis.aclose()
+        await self._redis.close()
 
     async def record(self, verdict: Verdict, frames: Mapping[str, Frame]) -> Verdict:
         to_archive = is_for_archive(verdict)
@@ -61,7 +59,7 @@ class RedisLedger:
             # The index has it. A folder for each would let one flooding line fill the backlog.
             verdict.archive_location, to_archive = "", False
         blobs = (x for view, frame in frames.items() for x in (view, frame.SerializeToString()))
-        reply = await self._run(
+        reply = await self._redis.run(
             "record",
             verdict.line,
             part_hash(verdict.line, verdict.part_id),
@@ -78,12 +76,14 @@ class RedisLedger:
         return verdict if reply == 1 else Verdict.FromString(reply)
 
     async def get(self, line: str, part_id: str, attempt: int | None) -> Verdict | None:
-        blob = await self._run("get", part_hash(line, part_id), "" if attempt is None else attempt)
+        blob = await self._redis.run(
+            "get", part_hash(line, part_id), "" if attempt is None else attempt
+        )
         return Verdict.FromString(blob) if blob else None
 
     async def after(self, cursor: str, line: str, limit: int) -> list[tuple[str, Verdict]]:
         position = self._position(cursor) if cursor else 0
-        page = await self._run("after", position, line, limit, int(bool(cursor)))
+        page = await self._redis.run("after", position, line, limit, int(bool(cursor)))
         if page is None:
             raise UnknownCursor
         return self._entries(page)
@@ -93,35 +93,34 @@ class RedisLedger:
 
     async def unarchived(self, limit: int) -> list[tuple[str, Verdict]]:
         """Each instance is given others, and in time those that a dead one was given."""
-        return self._entries(await self._run("unarchived", self._me, limit, _CLAIM_AFTER_MS))
+        return self._entries(await self._redis.run("unarchived", self._me, limit, _CLAIM_AFTER_MS))
 
     async def frames(self, cursor: str) -> dict[str, Frame]:
-        with failing_as_os_error("ledger"):
-            blobs = await self._redis.hgetall(f"ledger:frames:{self._position(cursor)}")
+        blobs = await self._redis.call("HGETALL", f"ledger:frames:{self._position(cursor)}")
         return {view.decode(): Frame.FromString(blob) for view, blob in blobs.items()}
 
     async def mark_archived(self, cursors: Sequence[str]) -> None:
-        await self._run("archived", *map(self._position, cursors))
+        await self._redis.run("archived", *map(self._position, cursors))
 
     async def backlog(self) -> tuple[int, float]:
         """How many parts the outbox has, and for how many seconds the oldest has waited."""
-        count, age_ms = await self._run("backlog")
+        count, age_ms = await self._redis.run("backlog")
         return count, age_ms / 1000
 
     async def lease(self, name: str, seconds: float) -> bool:
         """Take or renew the sole right to a chore, unless another instance has it."""
-        return bool(await self._run("lease", name, self._me, max(1, round(seconds * 1000))))
+        return bool(await self._redis.run("lease", name, self._me, max(1, round(seconds * 1000))))
 
     async def indexed(self) -> str:
         """The cursor up to which the archive's index has every verdict."""
         return await self._noted_cursor("indexed")
 
     async def mark_indexed(self, cursor: str) -> None:
-        await self._run("indexed", self._position(cursor))
+        await self._redis.run("indexed", self._position(cursor))
 
     async def expire(self, seconds: float, keep: int) -> None:
         """Drop verdicts that are older than this or beyond this many, but only if indexed."""
-        while await self._run("expire", seconds * 1000, keep, _EXPIRE_BATCH) == _EXPIRE_BATCH:
+        while await self._redis.run("expire", seconds * 1000, keep, _EXPIRE_BATCH) == _EXPIRE_BATCH:
             pass
 
     def _room_for(self, verdict: Verdict, frames: Mapping[str, Frame]) -> int:
@@ -130,13 +129,13 @@ class RedisLedger:
             return self._backlog_bytes
         return self._backlog_bytes // 2 if frames else -1
 
-    async def _run(self, name: str, *arguments: object) -> Any:
-        with failing_as_os_error("ledger"):
-            return await self._redis.execute_command(*script(f"ledger/{name}"), *arguments)
-
     async def _noted_cursor(self, field: str) -> str:
-        with failing_as_os_error("ledger"):
-            return self._cursor(int(await self._redis.hget("ledger", field)))
+        ledger_id, position = await self._redis.call("HMGET", "ledger", "id", field)
+        if ledger_id != self._id.encode():
+            raise RuntimeError(
+                "the ledger has been replaced, and its positions mean other verdicts"
+            )
+        return self._cursor(int(position))
 
     def _entries(self, rows: list[list[bytes]]) -> list[tuple[str, Verdict]]:
         return [(self._cursor(int(entry[2:])), Verdict.FromString(blob)) for entry, blob in rows]

@@ -88,7 +88,10 @@ class Member(Generic[T]):
 
 @asynccontextmanager
 async def joining(
-    settings: Settings, role: Role, prepare: Callable[[Recipe], T]
+    settings: Settings,
+    role: Role,
+    prepare: Callable[[Recipe], T],
+    keep_only: Callable[[list[T]], None] = lambda held: None,
 ) -> AsyncIterator[Member[T]]:
     """Yields once the active versions are loaded, however long Redis and storage take to come."""
     async with AsyncExitStack() as stack:
@@ -97,7 +100,7 @@ async def joining(
         rollouts = RolloutStore(settings.ledger_url.get_secret_value())
         stack.push_async_callback(rollouts.close)
         depot = Depot(open_bucket(settings), settings.folder / "recipes")
-        member = Member(role, queue, rollouts, depot, Shelf(rollouts, depot, prepare))
+        member = Member(role, queue, rollouts, depot, Shelf(rollouts, depot, prepare, keep_only))
         await persist(member.shelf.catch_up, "loading the active recipes")
         stack.push_async_callback(member.leave)
         member.check = await stack.enter_async_context(

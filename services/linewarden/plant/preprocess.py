@@ -30,29 +30,28 @@ async def working(settings: Settings) -> AsyncIterator[Gauge]:
         triton = Triton(settings.triton_address, settings.device)
         stack.callback(triton.close)
         member = await stack.enter_async_context(
-            joining(settings, "preprocess", lambda recipe: _prepare(recipe, triton))
+            joining(
+                settings,
+                "preprocess",
+                lambda recipe: _prepare(recipe, triton),
+                lambda held: triton.keep_only([inspector.recipe for inspector in held]),
+            )
         )
-        shelf, loaded = member.shelf, set(member.shelf.held)
         hands = Hands(
             settings.queue_url.get_secret_value(),
             settings.threads,
-            lambda version, view, frame: _examine(shelf, version, view, frame),
+            lambda version, view, frame: _examine(member.shelf, version, view, frame),
             member.offer,
         )
         stack.push_async_callback(asyncio.to_thread, hands.stop)
 
         async def tend_triton() -> None:
-            nonlocal loaded
             try:
                 await asyncio.to_thread(triton.heal)
             except OSError:
                 hands.set_able(False)
                 raise
             hands.set_able(True)
-            held = dict(shelf.held)
-            if loaded - held.keys():
-                await asyncio.to_thread(triton.keep_only, [each.recipe for each in held.values()])
-            loaded = set(held)
 
         await persist(tend_triton, "reaching Triton")
         check = await stack.enter_async_context(

@@ -6,15 +6,15 @@ lua/queue/common.lua lays out the keys.
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import FrameDigest, Verdict, ViewResult
 from linewarden.gateway.ledger import Name, part_hash
 from linewarden.gateway.part import conflicted_view
-from linewarden.plant.connection import connect, failing_as_os_error, script
+from linewarden.plant.connection import Command, Connection, script
 from linewarden.plant.load import Load
 
 
@@ -68,26 +68,9 @@ def flight_key(line: str, part_id: str) -> str:
     return f"flight:{part_hash(line, part_id)}"
 
 
-class Queue:
-    """Failure raises `OSError`."""
-
+class Queue(Connection):
     def __init__(self, url: str) -> None:
-        self._redis = connect(url)
-
-    async def call(self, *command: object) -> Any:
-        with failing_as_os_error("queue"):
-            return await self._redis.execute_command(*command)
-
-    async def run(self, name: str, *arguments: object) -> Any:
-        return await self.call(*script(f"queue/{name}"), *arguments)
-
-    async def call_all(self, commands: Iterable[tuple[object, ...]]) -> list[Any]:
-        """In one round trip."""
-        pipeline = self._redis.pipeline(transaction=False)
-        for command in commands:
-            pipeline.execute_command(*command)
-        with failing_as_os_error("queue"):
-            return list(await pipeline.execute())
+        super().__init__("queue", url)
 
     async def frames(self, keys: Mapping[str, bytes]) -> dict[str, Frame]:
         """Those that the queue still has, by view."""
@@ -99,11 +82,8 @@ class Queue:
         waiting, overdue = await self.run("backlog", stage)
         return Load(busy, waiting, overdue / 1000)
 
-    async def close(self) -> None:
-        await self._redis.aclose()
 
-
-def answering(name: Name, sending_id: str, verdict: Verdict | None) -> tuple[object, ...]:
+def answering(name: Name, sending_id: str, verdict: Verdict | None) -> Command:
     """The command that ends a sending, and tells its gateways the verdict that its name has."""
     digests = []
     for view in verdict.views if verdict else ():

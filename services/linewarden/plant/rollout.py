@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from linewarden.plant.connection import connect, failing_as_os_error, script
+from linewarden.plant.connection import Connection
 from linewarden.recipe.schema import Strict
 
 PLANT = ""  # in place of a line
@@ -107,7 +107,7 @@ class RolloutStore:
     """Failure raises `OSError`."""
 
     def __init__(self, ledger_url: str) -> None:
-        self._redis = connect(ledger_url)
+        self._redis = Connection("ledger", ledger_url)
         self._last = b"", Rollout()
 
     async def read(self) -> Rollout:
@@ -118,17 +118,14 @@ class RolloutStore:
         while True:
             text, rollout = await self._read()
             changed = change(rollout).model_copy(update={"revision": rollout.revision + 1})
-            with failing_as_os_error("ledger"):
-                swap = *script("ledger/swap"), text, changed.model_dump_json()
-                if await self._redis.execute_command(*swap):
-                    return changed
+            if await self._redis.run("swap", text, changed.model_dump_json()):
+                return changed
 
     async def close(self) -> None:
-        await self._redis.aclose()
+        await self._redis.close()
 
     async def _read(self) -> tuple[bytes, Rollout]:
-        with failing_as_os_error("ledger"):
-            text = await self._redis.get("recipes") or b""
+        text = await self._redis.call("GET", "recipes") or b""
         if text != self._last[0]:
             self._last = text, Rollout.model_validate_json(text or "{}")
         return self._last

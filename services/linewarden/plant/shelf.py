@@ -19,10 +19,19 @@ _RETRY_FAULT_S = 60.0
 
 
 class Shelf(Generic[T]):
-    """`prepare` blocks, and raises `InputError` for a version that this replica cannot run."""
+    """`prepare` raises `InputError` for a version that this replica cannot run. `keep_only` is
+    told what remains when a version goes. Both may block, and they never run at the same time.
+    """
 
-    def __init__(self, store: RolloutStore, depot: Depot, prepare: Callable[[Recipe], T]) -> None:
-        self._store, self._depot, self._prepare = store, depot, prepare
+    def __init__(
+        self,
+        store: RolloutStore,
+        depot: Depot,
+        prepare: Callable[[Recipe], T],
+        keep_only: Callable[[list[T]], None],
+    ) -> None:
+        self._store, self._depot = store, depot
+        self._prepare, self._keep_only = prepare, keep_only
         self.rollout = Rollout()  # the latest whose active versions have all been tried
         self.held: dict[str, T] = {}  # by version
         self.faults: dict[str, str] = {}
@@ -32,7 +41,9 @@ class Shelf(Generic[T]):
         """Load what is active. It raises `OSError` while something is out of reach."""
         rollout = await self._store.read()
         wanted = rollout.wanted()
-        self.held = {version: self.held[version] for version in wanted if version in self.held}
+        if self.held.keys() - wanted:
+            self.held = {version: self.held[version] for version in wanted if version in self.held}
+            await asyncio.to_thread(self._keep_only, list(self.held.values()))
         self.faults = {
             version: self.faults[version] for version in wanted if version in self.faults
         }
