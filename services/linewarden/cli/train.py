@@ -150,9 +150,14 @@ def train_with_progress(
     _require_extra()
     with _stages() as progress:
         progress("Starting", 0)
-        from linewarden.training.train import train
+        from linewarden.training.train import checkpoint_beside, train
 
-        return train(data, out, options, progress, started)
+        try:
+            return train(data, out, options, progress, started)
+        except KeyboardInterrupt:
+            if checkpoint_beside(out).exists():
+                errors.print("Interrupted. Run the same command again to resume.")
+            raise
 
 
 def _require_extra() -> None:

@@ -53,9 +53,8 @@ def train(
     options, started = options or TrainOptions(), started or time.monotonic()
     family = _choose_family(data, options)
     require_free(out)
-    checkpoint = out.resolve().with_name(f".{out.resolve().name}.training.safetensors")
     finish_by = options.minutes and started + 60 * options.minutes
-    run = Run(options, family, finish_by, checkpoint, progress)
+    run = Run(options, family, finish_by, checkpoint_beside(out), progress)
     if isinstance(data, DataSet):
         learnt, given = learn_from_labels(data, run), len(data.train) + len(data.validation)
     else:
@@ -70,13 +69,18 @@ def train(
 
     progress("Proving the recipe", 0.96)
     inspector = Inspector(recipe)  # which holds the model to its reference scores
-    checkpoint.unlink(missing_ok=True)
+    run.checkpoint.unlink(missing_ok=True)
     verdicts = in_order(lambda photo: inspector.inspect(photo.path), learnt.is_good)
     passed = {p: v.outcome == OUTCOME_OK for p, v in zip(learnt.is_good, verdicts, strict=True)}
     seconds = time.monotonic() - started
     return Training(
         recipe, learnt, given, run.left_out, passed, out / picture if picture else None, seconds
     )
+
+
+def checkpoint_beside(out: Path) -> Path:
+    """Where an interrupted training of this recipe waits."""
+    return out.resolve().with_name(f".{out.resolve().name}.training.safetensors")
 
 
 def _choose_family(data: Sequence[Path] | DataSet, options: TrainOptions) -> str:
