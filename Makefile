@@ -3,18 +3,31 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS := services/linewarden/contract/v1
 
-.PHONY: demo install test quick lint format proto stubs bench
+CLOSED := tests/loopback-only
+
+.PHONY: demo install servers test quick chaos soak lint format proto stubs bench bench-plant
 
 demo: install ## Train on rendered bottles, and inspect a line of them
 	$(BIN)/linewarden demo
 
 install: .venv/train.done ## Put the linewarden command in .venv/bin
 
-test: .venv/dev.done ## Every test. Those on real data need LINEWARDEN_DATA
-	$(BIN)/pytest
+servers: .venv/dev.done ## Fetch Redis, MinIO and Triton
+	$(BIN)/python -m linewarden.plant.servers
 
-quick: .venv/dev.done ## The tests that train no full model
-	$(BIN)/pytest -m "not slow"
+# The first run fetches weights and trains recipes, which the second has no network to do.
+test: servers ## Every test. Those on real data need LINEWARDEN_DATA
+	$(BIN)/pytest -m "not ray"
+	$(CLOSED) $(BIN)/pytest -m ray
+
+quick: servers ## The tests that train no full model and start no Ray
+	$(BIN)/pytest -m "not slow and not ray"
+
+chaos: servers ## Kill and freeze every part of a plant under load, and check its promises
+	PYTHONPATH=tests $(CLOSED) $(BIN)/python -m chaos.run
+
+soak: servers ## Run a plant for 20 minutes, and watch its memory
+	PYTHONPATH=tests $(CLOSED) $(BIN)/python -m chaos.soak
 
 lint: .venv/dev.done stubs ## Style, types, layers, and the proto with its stubs
 	$(BIN)/ruff check .
@@ -48,8 +61,15 @@ bench: .venv/dev.done ## Accuracy and speed on the data sets in LINEWARDEN_DATA
 	$(BIN)/python benchmarks/locate.py
 	$(BIN)/python benchmarks/serve.py build/bench/mvtec-screw $(LINEWARDEN_DATA)/mvtec-screw/train/good
 
+bench-plant: servers build/bench/mvtec-screw ## The plant beside the bare loop and stock Ray Serve
+	$(BIN)/python benchmarks/triton_call.py build/bench/mvtec-screw
+	$(CLOSED) $(BIN)/python benchmarks/plant.py build/bench/mvtec-screw $(LINEWARDEN_DATA)/mvtec-screw/train/good
+
+build/bench/mvtec-screw: | .venv/dev.done
+	$(BIN)/linewarden train $(LINEWARDEN_DATA)/mvtec-screw --out $@
+
 .venv/train.done: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable ".[train]"
+	$(BIN)/python -m pip install --editable ".[train,plant]"
 	touch $@
 
 .venv/dev.done: pyproject.toml | $(BIN)/python
