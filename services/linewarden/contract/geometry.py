@@ -49,6 +49,10 @@ def scaling(x: float, y: float) -> Affine:
     return np.array([[x, 0.0, (x - 1) / 2], [0.0, y, (y - 1) / 2], [0.0, 0.0, 1.0]])
 
 
+def invert(affine: Affine) -> Affine:
+    return np.asarray(np.linalg.inv(affine), np.float64)
+
+
 def transform(affine: Affine, points: NDArray[np.floating]) -> NDArray[np.float64]:
     """Map (n, 2) points."""
     return np.asarray(points @ affine[:2, :2].T + affine[:2, 2], np.float64)

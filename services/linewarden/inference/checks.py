@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linewarden.contract.errors import Undecidable
-from linewarden.contract.geometry import Affine, Image
+from linewarden.contract.geometry import Affine, Image, invert
 from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, CheckResult
 from linewarden.inference.anomaly import HeatMap, find_anomalies, score_crop
 from linewarden.inference.boxes import Boxes, Detections, concatenate, map_boxes, whole_pixels
@@ -38,7 +38,7 @@ class ReadyCheck:
     def run(self, image: Image, placement: Affine | None) -> tuple[CheckResult, HeatMap | None]:
         """`placement` maps the template to the frame, if the part was located."""
         crop = plan_crop(image.shape, self._check.region, placement, self._card.input)
-        from_frame = np.eye(3) if placement is None else np.asarray(np.linalg.inv(placement), float)
+        from_frame = np.eye(3) if placement is None else invert(placement)
         result = CheckResult(name=self._name, threshold=self._rules.threshold)
         if self._check.kind == "anomaly":
             return result, self._anomaly(result, image, crop, from_frame)

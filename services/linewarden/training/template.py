@@ -9,7 +9,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from linewarden.contract.geometry import Affine, Image, Pose, scaling, transform, translation
+from linewarden.contract.geometry import (
+    Affine,
+    Image,
+    Pose,
+    invert,
+    scaling,
+    transform,
+    translation,
+)
 from linewarden.preprocess.locate.pyramid import to_grey
 from linewarden.training.silhouettes import Silhouette, grow
 
@@ -36,7 +44,7 @@ class Sighting:
 
     @property
     def hull(self) -> Points:
-        return transform(_invert(self.to_photo), self.silhouette.hull)
+        return transform(invert(self.to_photo), self.silhouette.hull)
 
 
 def make_template(sightings: Sequence[Sighting]) -> tuple[Image, Image]:
@@ -52,7 +60,7 @@ def make_template(sightings: Sequence[Sighting]) -> tuple[Image, Image]:
         for sighting in sightings[:BLENDED]
     )
     template = cv2.resize(_blend(layers, size[0] // 60 * 2 + 3), (width, height))
-    mask = _fill(transform(_invert(to_part), hull), (width, height))
+    mask = _fill(transform(invert(to_part), hull), (width, height))
     return np.asarray(template), grow(mask, 3).astype(np.uint8) * np.uint8(255)
 
 
@@ -93,7 +101,7 @@ def _box_around(points: Points) -> tuple[int, int, int, int]:
 
 def agreement(sightings: Sequence[Sighting]) -> NDArray[np.float64]:
     """Each silhouette's intersection over union with the typical one."""
-    to_canvas = _invert(_canvas(sightings, 1.1))
+    to_canvas = invert(_canvas(sightings, 1.1))
     masks = np.array([_fill(transform(to_canvas, s.hull), (STUDY, STUDY)) for s in sightings])
     typical = masks.mean(axis=0) >= 0.5
     return np.asarray((masks & typical).sum(axis=(1, 2)) / (masks | typical).sum(axis=(1, 2)))
@@ -105,7 +113,7 @@ def _faint_places(sightings: Sequence[Sighting]) -> Points:
     lighter, darker = np.zeros((2, len(FAINT), STUDY, STUDY), np.uint16)
     for sighting in sightings:
         contrast = sighting.silhouette.contrast
-        to_small = _invert(contrast.to_photo) @ sighting.to_photo @ to_part
+        to_small = invert(contrast.to_photo) @ sighting.to_photo @ to_part
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         levels = cv2.warpAffine(contrast.levels, to_small[:2], (STUDY, STUDY), flags=flags)
         least = np.array([contrast.least(limit) for limit in FAINT], np.float32)[:, None, None]
@@ -138,10 +146,6 @@ def _level(hull: Points) -> float:
     length, breadth = sides(tightest)
     natural = 0.0 if length < 1.05 * breadth else axis
     return natural if sides(natural).prod() < 1.05 * length * breadth else float(tightest)
-
-
-def _invert(affine: Affine) -> Affine:
-    return np.asarray(np.linalg.inv(affine), np.float64)
 
 
 def _hull(points: Points) -> Points:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from linewarden.contract.geometry import invert
 from linewarden.inference.boxes import Boxes, Detections, Floats, clip, iou, map_boxes
 from linewarden.inference.classify import classify_crop
 from linewarden.inference.detect import propose
@@ -98,8 +99,7 @@ def validate_detector(
 
 def crop_boxes(sample: Sample, crop: Crop) -> Boxes:
     """What the crop shows of a photo's labelled boxes, in its own pixels."""
-    to_crop = np.asarray(np.linalg.inv(crop.to_frame), np.float64)
-    boxes = map_boxes(to_crop, sample.boxes.astype(np.float64))
+    boxes = map_boxes(invert(crop.to_frame), sample.boxes.astype(np.float64))
     return clip(boxes, np.array([0.0, 0, crop.width, crop.height]))
 
 
