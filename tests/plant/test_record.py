@@ -117,16 +117,16 @@ def test_retention_takes_only_what_is_indexed_and_spares_a_quiet_lines_cursor(re
     with_ledgers(real_ledger, steps)
 
 
-def test_what_overrules_an_entry_goes_to_the_archiver_that_holds_it(real_ledger):
+def test_archivers_get_different_parts_until_one_holds_its_own_too_long(real_ledger, monkeypatch):
     async def steps(first, second):
-        reject = Verdict(line="a", part_id="1", outcome=OUTCOME_NOT_OK, archive_location="here")
-        await first.record(reject, {})
-        assert len(await first.unarchived(9)) == 1
-        reject.outcome, reject.provisional = OUTCOME_NOT_DECIDABLE, True
-        await first.record(reject, {})
+        rejects = [Verdict(line="a", part_id=part_id, outcome=OUTCOME_NOT_OK) for part_id in "12"]
+        for reject in rejects:
+            await first.record(reject, {})
 
-        assert await second.unarchived(9) == []
-        assert [verdict for _, verdict in await first.unarchived(9)] == [reject]
+        assert [verdict for _, verdict in await first.unarchived(1)] == rejects[:1]
+        assert [verdict for _, verdict in await second.unarchived(9)] == rejects[1:]
+        monkeypatch.setattr("linewarden.plant.ledger._CLAIM_AFTER_MS", 0)
+        assert [verdict for _, verdict in await second.unarchived(9)] == rejects
 
     with_ledgers(real_ledger, steps, count=2)
 

@@ -16,14 +16,11 @@ if tonumber(room) >= 0 and tonumber(backlog) >= tonumber(room) then
   return 0
 end
 
-local holder
 if earlier then
   redis.call('XDEL', 'ledger:verdicts', id_of(earlier))
   redis.call('XDEL', line_key, id_of(earlier))
   local waiting = fields_at('ledger:outbox', earlier)
   if waiting and waiting[4] == location then
-    local id = id_of(earlier)
-    holder = redis.call('XPENDING', 'ledger:outbox', 'archivers', id, id, 1)[1]
     leave_outbox(earlier)
   end
 end
@@ -40,8 +37,8 @@ if to_archive == '1' then
     redis.call('HSET', 'ledger:frames:' .. position, ARGV[index], ARGV[index + 1])
     bytes = bytes + #ARGV[index + 1]
   end
-  redis.call('XADD', 'ledger:outbox', id, 'verdict', verdict, 'location', location,
-    'bytes', bytes, 'time', time, 'follows', holder and holder[2] or '')
+  redis.call('XADD', 'ledger:outbox', id,
+    'verdict', verdict, 'location', location, 'bytes', bytes, 'time', time)
   redis.call('HINCRBY', 'ledger', 'backlog_bytes', bytes)
 end
 return 1

@@ -15,15 +15,7 @@ if free_hands() > 0 then
   redis.call('XAUTOCLAIM', outbox, group, archiver, patience_ms, 0, 'COUNT', free_hands(), 'JUSTID')
 end
 if free_hands() > 0 then
-  local read = redis.call('XREADGROUP', 'GROUP', group, archiver, 'COUNT', free_hands(),
-    'STREAMS', outbox, '>')
-  for _, entry in ipairs(read and read[1][2] or {}) do
-    -- What overrules an entry goes to whoever may still be writing that one, so it comes second.
-    local follows = entry[2][10]
-    if follows ~= '' then
-      redis.call('XCLAIM', outbox, group, follows, 0, entry[1], 'JUSTID')
-    end
-  end
+  redis.call('XREADGROUP', 'GROUP', group, archiver, 'COUNT', free_hands(), 'STREAMS', outbox, '>')
 end
 local held = redis.call('XREADGROUP', 'GROUP', group, archiver, 'COUNT', limit, 'STREAMS', outbox, 0)
 local batch = {}
