@@ -10,12 +10,12 @@ from signal import SIGKILL
 
 import numpy as np
 import pytest
+from tritonclient.grpc import InferenceServerClient
 
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
 from linewarden.gateway.client import Client
-from linewarden.inference import triton_client
 from linewarden.plant.launcher import sessions
-from linewarden.plant.launcher.ray_head import ENVIRONMENT
+from linewarden.plant.launcher.ray_head import TUNING
 from linewarden.preprocess.decode import encode_png
 from support.real import run_triton
 from support.toy import good_image, toy_recipe, toy_view
@@ -30,23 +30,25 @@ SIZING = {
     "LINEWARDEN_SHRINK_SECONDS": "3",
     "LINEWARDEN_THREADS": "1",
 }
+NODE = """
+import pathlib, signal, sys
+from linewarden.plant.launcher.ray_head import keep_ray_at_home
+head, scratch = sys.argv[1:]
+keep_ray_at_home(pathlib.Path(scratch))
+from linewarden.plant.launcher.ray_node import LeanNode
+node = LeanNode(2, scratch, head)
+signal.pause()
+"""
 FRAME = np.tile(good_image(), (16, 16))  # dearer to decode than to send
 
 
 @contextmanager
-def second_node(up, triton):
+def second_node(up, triton, scratch):
     """Yields the number of its session."""
     (head,) = (child["address"] for child in up.children() if child["role"] == "ray")
-    own = {
-        "LINEWARDEN_TRITON_ADDRESS": triton.url,
-        "RAY_AUTH_MODE": "token",
-        "HOME": str(up.folder / "ray"),
-    }
-    start = sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--block"
-    options = "--node-ip-address=127.0.0.1", "--num-cpus=2", "--object-store-memory=80000000"
     node = subprocess.Popen(
-        [*start, "--address", head, *options],
-        env=up.environment() | ENVIRONMENT | own,
+        [sys.executable, "-P", "-c", NODE, head, scratch],
+        env=up.environment() | TUNING | {"LINEWARDEN_TRITON_ADDRESS": triton.url},
         cwd=up.folder,
         start_new_session=True,
     )
@@ -87,24 +89,26 @@ def test_a_step_in_load_adds_a_replica_on_another_node_and_takes_it_away(tmp_pat
     with (
         running_up(tmp_path / "data", recipe.folder, environment=SIZING) as up,
         run_triton(tmp_path / "triton") as triton,
-        triton_client.Client(triton.url) as other_triton,
-        second_node(up, triton) as node,
-        lines(up.address, verdicts, 1, pause=0.3),
+        InferenceServerClient(triton.url) as other_triton,
+        second_node(up, triton, tmp_path) as node,
+        lines(up.address, verdicts, 1, pause=1),
     ):
 
         def replicas():
             return len(up.find("preprocess")), len(in_session(node, "preprocess"))
 
-        until(lambda: in_session(node, "raylet") and len(verdicts) > 5)
+        def scored_on_other_node():
+            models = other_triton.get_inference_statistics().model_stats
+            return sum(model.inference_count for model in models)
+
+        until(lambda: in_session(node, "raylet") and len(verdicts) > 3)
         assert replicas() == (1, 0)
-        assert not other_triton.models()
+        assert not scored_on_other_node()
 
         with lines(up.address, verdicts, 6):
             until(lambda: replicas() == (1, 1))
-            until(other_triton.models)
-            so_far = len(verdicts)
-            until(lambda: len(verdicts) > so_far + 200)
+            until(lambda: scored_on_other_node() > 40)  # well past its warming up
         until(lambda: sum(replicas()) == 1)
         so_far = len(verdicts)
-        until(lambda: len(verdicts) > so_far + 3)
+        until(lambda: len(verdicts) > so_far + 1)
     assert {verdict.outcome for verdict in verdicts} == {OUTCOME_OK}

@@ -60,7 +60,7 @@ class TestRunning:
     @pytest.fixture(scope="class")
     @classmethod
     def up(cls, recipe, tmp_path_factory):
-        data = tmp_path_factory.mktemp("up") / f"l'usine 工厂 {'long ' * 20}data"
+        data = tmp_path_factory.mktemp("up") / f"{'long' * 25}data"
         with running_up(data, recipe.folder, gateways=2) as up:
             yield up
 

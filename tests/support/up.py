@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from select import select
 from tempfile import TemporaryFile
 
 import psutil
@@ -17,7 +18,7 @@ import pytest
 from linewarden.plant.launcher import sessions
 from linewarden.plant.settings import PREFIX, Settings
 
-PATIENCE_S = 180
+PATIENCE_S = 120
 
 # How the command line of each of Ray's processes starts.
 _INSIDE_RAY = {
@@ -67,6 +68,7 @@ class Up:
         return self.addresses[0]
 
     def wait_until_ready(self, gateways=1):
+        assert select([self.process.stdout], [], [], PATIENCE_S)[0], self.errors()
         for _ in range(gateways):
             line = self.process.stdout.readline()
             assert line.startswith("listening on "), self.errors()
@@ -117,10 +119,10 @@ class Up:
 
 
 @contextmanager
-def starting(data, *arguments, environment=None, under=()):
-    """An `up` that is not yet ready. `under` is a command to run it with. It is killed at last."""
+def starting(data, *arguments, environment=None):
+    """An `up` that is not yet ready. It is killed at last, with all that it started."""
     require_closed_network()
-    command = [*under, sys.executable, "-m", "linewarden", "up", "--data", data, *arguments]
+    command = [sys.executable, "-m", "linewarden", "up", "--data", data, *arguments]
     with (
         TemporaryFile("ab+") as errors,
         subprocess.Popen(
@@ -131,12 +133,11 @@ def starting(data, *arguments, environment=None, under=()):
             text=True,
         ) as process,
     ):
-        up = Up(process, data, errors)
+        root = psutil.Process(process.pid)
         try:
-            yield up
+            yield Up(process, data, errors)
         finally:
-            process.kill()
-            for each in up.everything():
+            for each in [root, *root.children(recursive=True)] if root.is_running() else []:
                 with suppress(psutil.NoSuchProcess):
                     each.kill()
 

@@ -18,10 +18,7 @@ log = logging.getLogger(__name__)
 APPLICATION = "linewarden"
 HEARTBEAT_FILE, HEARTBEAT_S = "heartbeat", 5
 
-ENVIRONMENT = {
-    # Nothing calls home.
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+TUNING = {
     # One stream of log lines, and small files.
     "RAY_LOG_TO_STDERR": "1",
     "RAY_BACKEND_LOG_LEVEL": "error",
@@ -47,6 +44,7 @@ ENVIRONMENT = {
     "RAY_report_worker_backlog_interval_ms": "10000",
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
+    "RAY_gcs_rpc_server_reconnect_timeout_s": "3",  # a dead GCS never returns: orphans can go
     "RAY_memory_monitor_refresh_ms": "0",  # it would kill replicas for other programs' memory
     "RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS": "1",  # they cannot drain
     "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # `LeanNode` needs it
@@ -59,7 +57,8 @@ def running(folder: Path, sizing: Sizing) -> Iterator[str]:
 
     If one of Ray's own servers dies, so does this process, for its supervisor to start afresh.
     """
-    _prepare_environment(folder)
+    keep_ray_at_home(folder)
+    os.environ.update(TUNING | os.environ)
     import ray  # only now, as it reads that environment when it is imported
     from ray import serve
 
@@ -81,7 +80,7 @@ def running(folder: Path, sizing: Sizing) -> Iterator[str]:
             ray.shutdown()
         finally:
             stopping.set()
-            node.kill_all_processes(check_alive=False, wait=True)
+            node.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
 def is_beating(folder: Path) -> bool:
@@ -91,14 +90,19 @@ def is_beating(folder: Path) -> bool:
         return False
 
 
-def _prepare_environment(folder: Path) -> None:
-    defaults = ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    os.environ.update(defaults | os.environ | {"RAY_AUTH_MODE": "token"})
+def keep_ray_at_home(folder: Path) -> None:
+    """Before Ray is imported: it calls nobody, and nobody may call it without its token."""
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    os.environ.setdefault("PYTHONUSERBASE", str(Path.home() / ".local"))  # as HOME is to change
+    os.environ.update(
+        RAY_AUTH_MODE="token",
+        RAY_USAGE_STATS_ENABLED="0",
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # or it would look for an address beyond loopback
+        HOME=str(folder.absolute()),
+    )
     # With this file in its home, Ray does not ask cloud metadata addresses where it runs.
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    os.environ.setdefault("PYTHONUSERBASE", str(Path.home() / ".local"))
-    os.environ["HOME"] = str(folder.absolute())
 
 
 def _die_with(name: str, process: Popen[bytes], stopping: Event) -> None:

@@ -1,10 +1,11 @@
-"""A Ray head node on loopback, with nothing that the application does not need.
+"""A Ray node on loopback, with nothing that the application does not need.
 
-`ray start` always adds a dashboard process and its agent, an autoscaler and a log monitor, so
-this goes one layer beneath it. That layer is private, which is a reason for the narrow pin on Ray.
+`ray start` always adds a dashboard process, two agents, an autoscaler and a log monitor, so this
+goes one layer beneath it. That layer is private, which is a reason for the narrow pin on Ray.
 """
 
 import os
+import re
 from typing import Any
 from unittest.mock import patch
 
@@ -13,21 +14,22 @@ from ray._private import services
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
-_AGENT = "--dashboard_agent_command="
 _AGENT_PORTS = (
     _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
     _raylet.METRICS_AGENT_PORT_NAME,
     _raylet.METRICS_EXPORT_PORT_NAME,
+    _raylet.RUNTIME_ENV_AGENT_PORT_NAME,
 )
 
 
 class LeanNode(Node):  # type: ignore[misc]
-    """Its processes die with the thread that made it."""
+    """A head, unless it is given the address of one. Its servers die with the calling thread."""
 
-    def __init__(self, cpus: int, scratch: str) -> None:
+    def __init__(self, cpus: int, scratch: str, head: str | None = None) -> None:
         # Ray puts sockets here, whose paths may have only 107 bytes, and passes it through shells.
         alias = f"/proc/{os.getpid()}/fd/{os.open(scratch, os.O_DIRECTORY)}"
         parameters = RayParams(
+            gcs_address=head,
             node_ip_address="127.0.0.1",
             num_cpus=cpus,
             object_store_memory=80 * 2**20,  # about the least that Ray takes
@@ -35,20 +37,20 @@ class LeanNode(Node):  # type: ignore[misc]
             no_monitor=True,
             include_log_monitor=False,
         )
-        super().__init__(parameters, head=True, shutdown_at_exit=False)
+        super().__init__(parameters, head=not head, shutdown_at_exit=False)
 
     def start_api_server(self, **_: Any) -> None:
         """No dashboard process. It is also the one that would ask cloud metadata addresses."""
 
     def start_raylet(self, *arguments: Any) -> None:
-        """The raylet insists on a dashboard agent, so it gets one that only waits for its end."""
+        """The raylet insists on its agents, so it gets two that only wait for its end."""
         for name in _AGENT_PORTS:
             _raylet.persist_port(self.get_session_dir_path(), self.node_id, name, -1)  # not in use
         start = services.start_ray_process
 
-        def without_agent(command: list[str], *others: Any, **options: Any) -> Any:
-            command = [f"{_AGENT}sh -c cat" if w.startswith(_AGENT) else w for w in command]
+        def without_agents(command: list[str], *others: Any, **options: Any) -> Any:
+            command = [re.sub(r"(?<=_agent_command=).*", "sh -c cat", word) for word in command]
             return start(command, *others, **options)
 
-        with patch.object(services, "start_ray_process", without_agent):
+        with patch.object(services, "start_ray_process", without_agents):
             super().start_raylet(*arguments)

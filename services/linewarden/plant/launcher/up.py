@@ -4,14 +4,14 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from linewarden.contract.errors import InputError
+from linewarden.gateway.claims import by_name as by_name
 from linewarden.gateway.claims import parse_loopback, sole_use_of
-from linewarden.gateway.server import _by_name as by_name
 from linewarden.plant.launcher import sessions
 from linewarden.plant.launcher.child import Child, Patience
 from linewarden.plant.launcher.folder import PLANT_FOLDER, SECRETS_FILE, STATE_FILE, read, write
@@ -23,6 +23,8 @@ from linewarden.plant.sizing import Sizing
 from linewarden.recipe.load import Recipe, load_recipe
 
 log = logging.getLogger(__name__)
+
+_SLOW_S = 30
 
 
 def up(
@@ -90,8 +92,9 @@ class _Plant:
 
     async def _serve(self) -> None:
         settings, gateways = self._layout.settings, self._layout.gateways
-        await asyncio.gather(*(child.started() for child in self._children.values()))
-        await asyncio.to_thread(roll_out, self._recipes, gateways[0], self._folder)
+        await asyncio.gather(*(_awaiting(n, c.started()) for n, c in self._children.items()))
+        rollout = asyncio.to_thread(roll_out, self._recipes, gateways[0], self._folder)
+        await _awaiting("the recipes to be loaded by ray and triton", rollout)
         log.info(
             "the archive is the S3 bucket %s at %s. Its keys are in %s",
             *(settings.s3_bucket, settings.s3_url, self._folder / SECRETS_FILE),
@@ -123,6 +126,15 @@ class _Plant:
             write(self._folder / STATE_FILE, {"pid": os.getpid(), "processes": processes})
         except OSError as error:  # a full disk must not keep a child from being started
             log.warning("%s", error)
+
+
+async def _awaiting(what: str, step: Awaitable[None]) -> None:
+    """Says what a slow start is waiting for."""
+    notice = asyncio.get_running_loop().call_later(_SLOW_S, log.info, "still waiting for %s", what)
+    try:
+        await step
+    finally:
+        notice.cancel()
 
 
 def _stop_signals() -> list[signal.Signals]:
