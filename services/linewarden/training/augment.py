@@ -18,11 +18,25 @@ def factor(rng: np.random.Generator, most: float) -> float:
 
 
 def mirroring(rng: np.random.Generator) -> NDArray[np.float64]:
-    """A 2x2 matrix that may mirror either axis."""
-    return np.diag(1.0 - 2 * rng.integers(2, size=2))
+    """A sign for x and one for y, where -1 mirrors. Two photos in five stay as they are."""
+    return np.ones(2) if rng.random() < 0.2 else 1.0 - 2 * rng.integers(2, size=2)
 
 
 def relight(image: Image, rng: np.random.Generator, most: float) -> Image:
     """With another exposure and contrast, each by a factor of up to `most`. Hues stay."""
     levels = _LEVELS ** factor(rng, math.sqrt(most)) * factor(rng, most)
     return cast(Image, cv2.LUT(image, (255 * levels.clip(0, 1)).round().astype(np.uint8)))
+
+
+def shade(image: Image, rng: np.random.Generator, most: float) -> Image:
+    """Under uneven light, which differs from place to place by a factor of up to `most`."""
+    coarse = (128 * most ** rng.uniform(-1, 1, (3, 3))).astype(np.uint8)
+    light = cv2.resize(coarse, image.shape[1::-1])
+    light = light if image.ndim == 2 else cv2.merge([light] * 3)
+    return cast(Image, cv2.multiply(image, light, scale=1 / 128))
+
+
+def refocus(image: Image, rng: np.random.Generator) -> Image:
+    """A little softer or sharper."""
+    softness, soft = rng.uniform(-1, 1), cv2.GaussianBlur(image, (5, 5), 1.2)
+    return cast(Image, cv2.addWeighted(image, 1 - softness, soft, softness, 0))

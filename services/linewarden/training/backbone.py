@@ -1,33 +1,65 @@
-"""The pretrained part of the default detector and classifier, made quick to train on a CPU."""
+"""What the default detector and classifier are built from, made quick to train on a CPU."""
 
 import torch
 from torch import Tensor, nn
 
 from linewarden.training.pretrained import Normalise, Pretrained, refusing
 
-DEFAULT_WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
-STRIDES = (8, 16, 32)
+_STAGES = {4: -4, 8: -3, 16: -2, 32: -1}  # by stride, counted from the last
 
 
 class Backbone(nn.Module):
-    """From uint8 (n, height, width, 3) to a feature map at each of the strides."""
+    """From uint8 (n, height, width, 3) to a feature map at each of these strides."""
 
-    def __init__(self, pretrained: Pretrained) -> None:
+    def __init__(self, pretrained: Pretrained, strides: tuple[int, ...]) -> None:
         super().__init__()
         self.normalise = Normalise(pretrained)
-        self.network = pretrained.create(features_only=True)
+        indices = [_STAGES[stride] for stride in (4, *strides)]
+        self.network = pretrained.create(
+            features_only=True, feature_cls="getter", out_indices=indices
+        )
         stages = self.network.feature_info
         with refusing(pretrained.source):
-            if tuple(stages.reduction()[-4:]) != (4, *STRIDES):
+            if stages.reduction() != [4, *strides]:
                 raise ValueError("it has no features at strides 4 to 32, as a ResNet does")
-        self.channels: list[int] = stages.channels()[-len(STRIDES) :]
-        _freeze_through(self.network, stages.module_name()[-4])
+        self.channels: list[int] = stages.channels()[1:]
+        _freeze_through(self.network.model, stages.module_name()[0])
         for module in self.network.modules():
             if type(module) is nn.Conv2d and module.groups > 1:
                 _avoid_slow_gradients(module)
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        return list(self.network(self.normalise(image))[-len(STRIDES) :])
+        return list(self.network(self.normalise(image))[1:])
+
+
+class ClassLogits(nn.Module):
+    """Logits for each cell of a map, from features that were learnt on mirrored photos too.
+
+    Mirroring makes much of few photos, but may turn one class into another, as with a part put in
+    backwards. So a second term, which mirrored photos never train, learns what depends on it.
+    """
+
+    def __init__(self, channels: int, classes: int, start: float = 0) -> None:
+        super().__init__()
+        self.either_way = nn.Conv2d(channels, classes, 1)
+        self.upright = nn.Conv2d(channels, classes, 1, bias=False)
+        assert self.either_way.bias is not None
+        nn.init.constant_(self.either_way.bias, start)
+        nn.init.zeros_(self.upright.weight)
+
+    def forward(self, features: Tensor, mirrored: Tensor | None) -> Tensor:
+        if mirrored is None:
+            weight = self.either_way.weight + self.upright.weight  # the export folds this sum
+            return nn.functional.conv2d(features, weight, self.either_way.bias)
+        upright = self.upright(features) * ~mirrored.view(-1, 1, 1, 1)
+        logits: Tensor = self.either_way(features) + upright
+        return logits
+
+
+def conv(before: int, after: int, kernel: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+    padding = kernel // 2 * dilation
+    linear = nn.Conv2d(before, after, kernel, stride, padding, dilation, bias=False)
+    return nn.Sequential(linear, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
 
 
 def adamw(network: nn.Module, rate: float, decay: float) -> torch.optim.AdamW:

@@ -28,6 +28,9 @@ _LEAST_SHRINK = 0.4
 def fit(family: str, job: Job) -> Fitted:
     """The caller deletes `job.checkpoint`, once the model is safe in its recipe."""
     job.progress("Preparing the model", 0)
+    minutes = FAMILIES[family].cpu_minutes
+    if minutes and not (job.epochs or job.finish_by) and loop.best_device().type == "cpu":
+        job = replace(job, finish_by=time.monotonic() + 60 * minutes)
     digest = _digest(family, job)
     start = find_position(job.checkpoint, digest) or Position(digest, _shrink(family, job))
     plan = make_plan(family, replace(job, shrink=start.shrink))
@@ -84,7 +87,7 @@ def _export_seconds(finish_by: float) -> float:
 
 def _digest(family: str, job: Job) -> str:
     """Of all that shapes the model, but for the time allowed, which a user may change."""
-    settings = (family, job.classes, job.weights, job.scale, job.seed, job.epochs)
+    settings = (family, job.classes, job.good, job.weights, job.scale, job.seed, job.epochs)
     digest = hashlib.sha256(repr(settings).encode())
     for sample in job.train:
         photo = sample.photo

@@ -27,6 +27,7 @@ class Job:
     train: Sequence[Sample]
     validation: Sequence[Sample]  # only to compare int8 with floating point
     classes: int = 0  # labels count from 0
+    good: int | None = None  # the label of good parts, if one of a classifier's classes is
     weights: str | None = None  # in place of the family's backbone
     scale: float | None = None  # in place of the scale that the family would choose
     seed: int = 0

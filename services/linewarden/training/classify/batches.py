@@ -5,39 +5,64 @@ import numpy as np
 import torch
 
 from linewarden.contract.geometry import Image
+from linewarden.inference.boxes import Floats
 from linewarden.preprocess.decode import as_rgb
-from linewarden.training.augment import factor, mirroring, relight
+from linewarden.training.augment import mirroring, refocus, relight, shade
 from linewarden.training.canvases import Canvases, Order
+from linewarden.training.defects import add_defects
 from linewarden.training.plan import Batch
 
-_BALANCE = 0.7  # 0 draws photos evenly, and 1 draws classes evenly
-_SHRINK = 0.8
-_LIGHT = 1.5
+SOME_DEFECT = -1  # the label of a painted defect, which is of no class
+
+_BALANCE = 0.6  # 0 draws photos evenly, and 1 draws classes evenly
+_PAINTED = 0.15
+_SHRINK = 0.75
+_LIGHT, _SHADE = 1.5, 1.3
 
 
 class ClassBatches:
-    """A `Plan.draw`, for canvases of one size."""
+    """A `Plan.draw`, for canvases of one size.
 
-    def __init__(self, canvases: Canvases, batch: int, seed: int) -> None:
+    Given the label of `good` parts, it also paints defects on some. A few real defects teach a
+    network to know their photos, and endless painted ones teach it to look for a mark.
+    """
+
+    def __init__(self, canvases: Canvases, batch: int, seed: int, good: int | None = None) -> None:
         self._canvases, self._batch, self._seed = canvases, batch, seed
         self._labels = np.array([sample.labels[0] for sample in canvases.samples], np.int64)
+        self._good = np.flatnonzero(self._labels == good)
         self._order = Order(np.bincount(self._labels)[self._labels] ** -_BALANCE, seed)
         self.epoch_steps = len(canvases) / batch
 
     def __call__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._seed, step])
-        photos = self._order.batch(step, self._batch)
-        images = np.stack([_vary(self._canvases.image(index), rng) for index in photos])
-        return Batch(torch.from_numpy(images), torch.from_numpy(self._labels[photos]))
+        photos = [self._photo(index, rng) for index in self._order.batch(step, self._batch)]
+        signs = np.array([mirroring(rng) for _ in photos])
+        images = [_vary(image, own, rng) for (image, _), own in zip(photos, signs, strict=True)]
+        return Batch(
+            torch.from_numpy(np.stack(images)),
+            torch.tensor([label for _, label in photos]),
+            mirrored=torch.from_numpy(signs.min(axis=1) < 0),
+        )
+
+    def _photo(self, index: int, rng: np.random.Generator) -> tuple[Image, int]:
+        if len(self._good) and rng.random() < _PAINTED:
+            image = self._canvases.image(rng.choice(self._good))
+            anywhere = np.ones(image.shape[:2], bool)
+            painted, mask = add_defects(image, rng, 1, anywhere, structural=False)
+            if mask.any():
+                return painted, SOME_DEFECT
+        return self._canvases.image(index), int(self._labels[index])
 
 
-def _vary(image: Image, rng: np.random.Generator) -> Image:
-    """Nothing is cropped away, since the defect may lie at the very edge."""
-    size = np.array(image.shape[1::-1])
-    zoom = np.array([min(1, factor(rng, 1 / _SHRINK)) for _ in size])
-    linear = mirroring(rng) * zoom
+def _vary(image: Image, signs: Floats, rng: np.random.Generator) -> Image:
+    """Next to nothing is cropped away, since the defect may lie at the very edge."""
+    size, shrunk = np.array(image.shape[1::-1]), rng.random() < 0.5
+    zoom = rng.uniform(_SHRINK if shrunk else 0.97, 1.02, 2)
     middle = (size - 1) / 2
-    shift = middle - linear @ middle + rng.uniform(-0.5, 0.5, 2) * size * (1 - zoom)
-    affine = np.column_stack([linear, shift])
-    moved = cv2.warpAffine(image, affine, size.tolist(), borderMode=cv2.BORDER_REFLECT)
-    return as_rgb(relight(np.asarray(moved, np.uint8), rng, _LIGHT))
+    shift = rng.uniform(-0.5, 0.5, 2) * size * (np.abs(1 - zoom) + 0.01)
+    affine = np.column_stack([np.diag(signs * zoom), middle * (1 - signs * zoom) + shift])
+    border = cv2.BORDER_CONSTANT if shrunk else cv2.BORDER_REPLICATE
+    moved = np.asarray(cv2.warpAffine(image, affine, size.tolist(), borderMode=border), np.uint8)
+    lit = relight(shade(moved, rng, _SHADE), rng, _LIGHT)
+    return as_rgb(refocus(lit, rng) if rng.random() < 0.5 else lit)

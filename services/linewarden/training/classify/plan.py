@@ -5,32 +5,33 @@ import math
 import numpy as np
 
 from linewarden.recipe.card import InputSpec
-from linewarden.training.backbone import DEFAULT_WEIGHTS, STRIDES, Backbone, adamw
+from linewarden.training.backbone import adamw
 from linewarden.training.canvases import Canvases
 from linewarden.training.classify.batches import ClassBatches
-from linewarden.training.classify.network import Classifier
+from linewarden.training.classify.network import STRIDE, Classifier
 from linewarden.training.job import Job
 from linewarden.training.loop import warm_cosine
 from linewarden.training.plan import Plan
 from linewarden.training.pretrained import load_pretrained
+
+WEIGHTS = "timm/mobilenetv3_large_100.ra_in1k"
 
 _BATCH = 16
 _SIDES = (128, 320)  # the least and the most, as the side of a square of the input's area
 
 
 def plan(job: Job) -> Plan:
-    pretrained = load_pretrained(job.weights or DEFAULT_WEIGHTS)
-    size = _input_size(job)
-    spec = InputSpec(size=size)
-    batches = ClassBatches(Canvases(job.train, spec), _BATCH, job.seed)
+    pretrained = load_pretrained(job.weights or WEIGHTS)
+    spec = InputSpec(size=_input_size(job))
+    batches = ClassBatches(Canvases(job.train, spec), _BATCH, job.seed, job.good)
     return Plan(
-        network=Classifier(Backbone(pretrained), job.classes),
+        network=Classifier(pretrained, job.classes, job.good),
         input=spec,
         draw=batches,
-        optimiser=lambda network: adamw(network, 1e-3, 0.05),
+        optimiser=lambda network: adamw(network, rate=5e-4, decay=0.05),
         rate=warm_cosine,
         epoch_steps=batches.epoch_steps,
-        steps=round(min(3000, 200 + 40 * batches.epoch_steps)),
+        steps=round(min(3000, 400 + 50 * batches.epoch_steps)),
         fewest_steps=200,
         weights=pretrained.name,
         licence=pretrained.licence,
@@ -45,5 +46,5 @@ def _input_size(job: Job) -> tuple[int, int]:
     usual = np.median([(crop.width, crop.height) for crop in crops], axis=0)
     side = math.sqrt(usual.prod())
     scale = job.scale or float(np.clip(side, *_SIDES)) / side * job.shrink
-    width, height = (STRIDES[-1] * max(2, round(x * scale / STRIDES[-1])) for x in usual)
+    width, height = (STRIDE * max(3, round(x * scale / STRIDE)) for x in usual)
     return width, height

@@ -5,34 +5,36 @@ import math
 import torch
 from torch import Tensor, nn
 
-from linewarden.training.backbone import STRIDES, Backbone
+from linewarden.training.backbone import Backbone, ClassLogits, conv
+from linewarden.training.detect.cells import BINS, STRIDES, distances, line_up, pick, to_boxes
 from linewarden.training.detect.loss import detection_loss
 from linewarden.training.plan import Batch, Network
+from linewarden.training.pretrained import Pretrained
 
 _WIDTH = 64
-_CANDIDATES = 300
 _PRIOR = 0.01  # every score at the start
 
 
 class Detector(Network):
-    def __init__(self, backbone: Backbone, classes: int) -> None:
+    def __init__(self, pretrained: Pretrained, classes: int, candidates: int) -> None:
         super().__init__()
-        self.backbone = backbone
-        self.pyramid = _Pyramid(backbone.channels)
+        self.backbone = Backbone(pretrained, STRIDES)
+        self.pyramid = _Pyramid(self.backbone.channels)
         self.heads = nn.ModuleList(_Head(classes) for _ in STRIDES)
-        self.decode = _Decode()
+        self.decode = _Decode(classes, candidates)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        boxes, scores, labels = self.decode(self._maps(image))
+        boxes, scores, labels = self.decode(self._maps(image, None))
         return boxes, scores, labels
 
     def loss(self, batch: Batch) -> Tensor:
         assert batch.boxes is not None and batch.labels is not None
-        return detection_loss(*_cells(self._maps(batch.image)), batch.boxes, batch.labels)
+        cells = line_up(self._maps(batch.image, batch.mirrored))
+        return detection_loss(cells, batch.boxes, batch.labels)
 
-    def _maps(self, image: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def _maps(self, image: Tensor, mirrored: Tensor | None) -> list[tuple[Tensor, Tensor]]:
         levels = self.pyramid(self.backbone(image))
-        return [head(level) for head, level in zip(self.heads, levels, strict=True)]
+        return [head(level, mirrored) for head, level in zip(self.heads, levels, strict=True)]
 
 
 class _Pyramid(nn.Module):
@@ -40,62 +42,60 @@ class _Pyramid(nn.Module):
 
     def __init__(self, channels: list[int]) -> None:
         super().__init__()
-        self.lateral = nn.ModuleList(_conv(count, 1) for count in channels)
-        self.down = nn.ModuleList(_conv(_WIDTH, 3) for _ in channels)
-        self.pool = nn.ModuleList(_conv(_WIDTH, 3, stride=2) for _ in channels[1:])
-        self.up = nn.ModuleList(_conv(_WIDTH, 3) for _ in channels[1:])
+        self.lateral = nn.ModuleList(conv(count, _WIDTH, 1) for count in channels)
+        self.down = nn.ModuleList([conv(_WIDTH, _WIDTH, 3), _far_seeing(), conv(_WIDTH, _WIDTH, 3)])
+        self.pool = nn.ModuleList(conv(_WIDTH, _WIDTH, 3, stride=2) for _ in channels[1:])
+        self.up = nn.ModuleList(_far_seeing() for _ in channels[1:])
 
     def forward(self, features: list[Tensor]) -> list[Tensor]:
         maps = [lateral(x) for lateral, x in zip(self.lateral, features, strict=True)]
         maps[-1] = self.down[-1](maps[-1])
         for level in reversed(range(len(maps) - 1)):
-            rows, columns = maps[level].shape[2:]
-            above = nn.functional.interpolate(maps[level + 1], scale_factor=2.0)
-            maps[level] = self.down[level](maps[level] + above[:, :, :rows, :columns])
+            above = nn.functional.interpolate(maps[level + 1], maps[level].shape[2:])
+            maps[level] = self.down[level](maps[level] + above)
         for level, (pool, up) in enumerate(zip(self.pool, self.up, strict=True), start=1):
             maps[level] = up(maps[level] + pool(maps[level - 1]))
         return maps
 
 
+def _far_seeing() -> nn.Sequential:
+    """Dilation lets a cell see the ends of a long defect, and costs little on a coarse map."""
+    return nn.Sequential(conv(_WIDTH, _WIDTH, 3), _Dilated(2), _Dilated(3))
+
+
+class _Dilated(nn.Module):
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        self.conv = conv(_WIDTH, _WIDTH, 3, dilation=dilation)
+
+    def forward(self, level: Tensor) -> Tensor:
+        return torch.add(level, self.conv(level))
+
+
 class _Head(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.tower = _conv(_WIDTH, 3)
-        self.logits, self.box = nn.Conv2d(_WIDTH, classes, 1), nn.Conv2d(_WIDTH, 4, 1)
-        assert self.logits.bias is not None
-        nn.init.constant_(self.logits.bias, math.log(_PRIOR / (1 - _PRIOR)))
+        self.tower = conv(_WIDTH, _WIDTH, 3)
+        self.logits = ClassLogits(_WIDTH, classes, start=math.log(_PRIOR / (1 - _PRIOR)))
+        self.edges = nn.Conv2d(_WIDTH, 4 * BINS, 1)
+        # Boxes start small, so that a small defect overlaps its cells' boxes from the first step.
+        self.edges.bias = nn.Parameter(-0.4 * distances(torch.device("cpu")).repeat(4))
 
-    def forward(self, level: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, level: Tensor, mirrored: Tensor | None) -> tuple[Tensor, Tensor]:
         level = self.tower(level)
-        return self.logits(level), self.box(level)
+        return self.logits(level, mirrored), self.edges(level)
 
 
 class _Decode(nn.Module):
+    def __init__(self, classes: int, candidates: int) -> None:
+        super().__init__()
+        self.classes, self.candidates = classes, candidates
+
     def forward(self, maps: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor, Tensor]:
-        logits, boxes, _ = _cells(maps)
-        classes = int(logits.shape[2])
+        cells = line_up(maps)
         # A small tile has fewer cells than there are candidates.
-        padded = nn.functional.pad(logits.flatten(1), (0, _CANDIDATES), value=-100)
-        best, places = padded.topk(_CANDIDATES)
-        cells = (places // classes).clamp(max=boxes.shape[1] - 1)
-        chosen = boxes.gather(1, cells[:, :, None].expand(-1, -1, 4))
-        return chosen, best.sigmoid(), (places % classes).float()
-
-
-def _cells(maps: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor, Tensor]:
-    """The cells of all levels in a row: logits (n, a, classes), boxes (n, a, 4), centres (a, 2)."""
-    logits, boxes, centres = [], [], []
-    for stride, (level_logits, level_box) in zip(STRIDES, maps, strict=True):
-        rows, columns = (torch.arange(n, device=level_box.device) for n in level_box.shape[2:])
-        centre = (torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1) + 0.5).view(-1, 2)
-        offset, log_reach = level_box.flatten(2).transpose(1, 2).float().split(2, dim=2)
-        middle, reach = centre + offset, 2 * log_reach.clamp(max=5).exp()
-        logits.append(level_logits.flatten(2).transpose(1, 2).float())
-        boxes.append(stride * torch.cat([middle - reach, middle + reach], dim=2))
-        centres.append(stride * centre)
-    return torch.cat(logits, dim=1), torch.cat(boxes, dim=1), torch.cat(centres)
-
-
-def _conv(channels: int, kernel: int, stride: int = 1) -> nn.Sequential:
-    conv = nn.Conv2d(channels, _WIDTH, kernel, stride, kernel // 2, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(_WIDTH), nn.ReLU(inplace=True))
+        padded = nn.functional.pad(cells.logits.flatten(1), (0, self.candidates), value=-100)
+        logits, ranks = padded.topk(self.candidates)
+        chosen = (ranks // self.classes).clamp(max=cells.logits.shape[1] - 1)
+        boxes = to_boxes(pick(cells.edges, chosen), cells.places[chosen])
+        return boxes, logits.sigmoid(), (ranks % self.classes).float()
