@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from linewarden.inference.boxes import Detections, iou, suppress
+from linewarden.inference.boxes import Detections, iou, suppress, vote
 from linewarden.recipe.card import Suppression
 
 # IoU of the first and second 80/120, the first and third 50/150, the second and third 70/130.
@@ -35,6 +35,13 @@ def test_soft_nms_gives_the_scores_worked_by_hand():
 def test_classes_never_compete(method):
     both = detections([ROW[0]] * 2, [0.9, 0.6], [0, 1])
     assert suppress(both, Suppression(method=method), 0).scores.tolist() == [0.9, 0.6]
+
+
+def test_only_sure_candidates_of_its_class_and_place_vote_on_a_box():
+    boxes = [*ROW, (1, 0, 11, 10), (1, 0, 11, 10)]
+    every = detections(boxes, [0.8, 0.6, 0.7, 0.3, 0.9], [0, 0, 0, 0, 1])
+    shift = 2 * 0.36 / (0.64 + 0.36)
+    assert vote(every[:1], every).boxes[0] == pytest.approx([shift, 0, 10 + shift, 10])
 
 
 def crowd(seed):

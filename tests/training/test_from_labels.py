@@ -119,12 +119,13 @@ def class_photos(folder, good):
     return DataSet("classes", CLASSES["classify"], (*examples[:18],), (*examples[18:],), good)
 
 
-def test_a_classifier_passes_its_good_class_alone(tmp_path):
+def test_a_classifier_passes_its_good_class_alone(tmp_path, jobs):
     text = describe(trained(class_photos(tmp_path, "good")))
     assert "passes 0 of 8 bad parts and rejects 0 of 4 good ones" in text
     text = describe(trained(class_photos(tmp_path, None)))
     assert "passes 0 of 12 bad parts." in text
     assert "every part will be a reject" in text
+    assert [job.good for job in jobs] == [2, None]
 
 
 @pytest.mark.parametrize(

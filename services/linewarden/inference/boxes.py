@@ -16,6 +16,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Boxes: TypeAlias = NDArray[np.float64]
 """(n, 4) edges x0, y0, x1, y1, measured from the picture's top-left corner."""
 
+_AGREES = 0.6  # the IoU from which a candidate votes on a box
+
 
 @dataclass(frozen=True)
 class Detections:
@@ -87,6 +89,16 @@ def suppress(candidates: Detections, how: Suppression, floor: float) -> Detectio
     scores, labels = candidates.scores.astype(np.float32), candidates.labels.astype(np.int32)
     sized[:, 0] += labels * (np.ptp(boxes) + 1)  # each class in a place of its own
     return candidates[np.asarray(cv2.dnn.NMSBoxes(sized, scores, 0, how.iou), np.intp)]  # type: ignore[arg-type]
+
+
+def vote(kept: Detections, candidates: Detections) -> Detections:
+    """Each box as the mean of the candidates that agree with it, the surer counting for more."""
+    voters = candidates[candidates.scores > kept.scores.min() / 2]
+    agree = (iou(kept.boxes, voters.boxes) > _AGREES) & (kept.labels[:, None] == voters.labels)
+    weights = voters.scores**2 * (agree & (voters.scores > kept.scores[:, None] / 2))
+    total = weights.sum(axis=1, keepdims=True)  # 0 for a box with no area
+    boxes = np.divide(weights @ voters.boxes, total, out=kept.boxes.copy(), where=total > 0)
+    return Detections(boxes, kept.scores, kept.labels)
 
 
 def _soft_nms(candidates: Detections, sigma: float, floor: float) -> Detections:

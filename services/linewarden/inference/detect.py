@@ -15,7 +15,7 @@ import numpy as np
 from linewarden.contract.errors import Undecidable
 from linewarden.contract.geometry import Image
 from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED
-from linewarden.inference.boxes import Boxes, Detections, Floats, clip, concatenate, suppress
+from linewarden.inference.boxes import Boxes, Detections, Floats, clip, concatenate, suppress, vote
 from linewarden.inference.runtime import Model, Outputs
 from linewarden.inference.seams import merge_tiles, seen_better_elsewhere
 from linewarden.inference.tiles import run_tiles
@@ -37,7 +37,8 @@ class Proposals:
         found = []
         for candidates in self.by_tile:
             own = suppress(candidates, suppression, confidence.min())
-            found.append(own[own.scores > confidence[own.labels]])
+            own = own[own.scores > confidence[own.labels]]
+            found.append(vote(own, candidates) if suppression.vote and len(own) else own)
         return merge_tiles(found, self.tiles, self.overlap)
 
     def candidates(self) -> Detections:

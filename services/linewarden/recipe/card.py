@@ -32,6 +32,7 @@ class Suppression(Strict):
     method: Literal["nms", "soft"] = "nms"
     iou: float = Field(default=0.5, gt=0, le=1)  # nms drops a box that overlaps a better by more
     sigma: float = Field(default=0.5, gt=0)  # soft multiplies its score by exp(-IoU² / sigma)
+    vote: bool = False  # whether the candidates that agree with a surviving box refine its edges
 
 
 class ReferenceBox(Strict):

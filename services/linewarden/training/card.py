@@ -26,6 +26,7 @@ from linewarden.recipe.triton import config_files, read_signature
 from linewarden.training.anomaly.tiles import TileSampler
 from linewarden.training.families import FAMILIES
 from linewarden.training.job import Fitted, Sample
+from linewarden.training.options import DEFAULT_FAMILIES
 from linewarden.training.validation import crop_boxes
 
 TOLERANCES: dict[Kind, float] = {"anomaly": 0.03, "detect": 0.05, "classify": 0.05}
@@ -70,7 +71,11 @@ def model_files(
 
 
 def suppression_of(family: str) -> Suppression:
-    return Suppression(method="soft" if FAMILIES[family].suppression == "soft" else "nms")
+    """The published families keep their papers' methods, which have no voting."""
+    is_soft = FAMILIES[family].suppression == "soft"
+    return Suppression(
+        method="soft" if is_soft else "nms", vote=family == DEFAULT_FAMILIES["detect"]
+    )
 
 
 def anomaly_references(model: Model, sampler: TileSampler) -> list[tuple[Reference, Image]]:

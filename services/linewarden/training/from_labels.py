@@ -41,7 +41,8 @@ def learn_from_labels(data: DataSet, run: Run) -> Learnt:
     is_good = {photo: _passes(check, classes, sample) for photo, sample in samples.items()}
     wanted = 3 * parts_to_prove(options.false_reject)
     split = split_labelled(examples, set(data.validation), is_good, wanted, options.seed)
-    fitted = fit(run.family, run.job(split, samples, len(classes)))
+    good = classes.index(data.good) if data.good and check.kind == "classify" else None
+    fitted = fit(run.family, replace(run.job(split, samples), classes=len(classes), good=good))
 
     run.progress("Setting the thresholds", 0.92)
     model, suppression = OpenVinoModel(fitted.onnx), suppression_of(run.family)

@@ -32,7 +32,7 @@ class Run:
         """The progress of the fitting alone."""
         self.progress(doing, 0.1 + 0.82 * done)
 
-    def job(self, split: Split, samples: dict[Photo, Sample], classes: int = 0) -> Job:
+    def job(self, split: Split, samples: dict[Photo, Sample]) -> Job:
         """For the training loop, which leaves time to calibrate."""
         finish_by = self.finish_by
         if finish_by:
@@ -42,7 +42,6 @@ class Run:
         return Job(
             train=[samples[photo] for photo in split.fit],
             validation=[samples[photo] for photo in split.tune],
-            classes=classes,
             weights=self.options.weights,
             scale=self.options.scale,
             seed=self.options.seed,
