@@ -11,6 +11,8 @@ from linewarden.training.job import Job
 _STEP = 32  # a reduced side is a multiple of this
 _LEAST_SIDE = 96
 _SQUEEZE = 1.25  # a region is shrunk by up to this much more, if it then needs no tiles
+_OVERLAP = 0.4  # of a tile's side, at most
+_TINY_BOX = 9  # input pixels: about one cell of an SSD's finest map
 
 
 def usual_size(job: Job) -> tuple[int, int]:
@@ -32,13 +34,15 @@ def input_side(job: Job, published: int) -> int:
 
 def detector_input(job: Job, size: tuple[int, int], smallest_box: float) -> InputSpec:
     """The whole region at this size, or tiles if its boxes would then be below `smallest_box`."""
-    sides = box_sides(job.train)
+    sides, side = box_sides(job.train), min(size)
     small = float(np.quantile(np.sqrt(sides.prod(axis=1)), 0.1))
-    scale = job.scale or round(min(2, 1.15 * smallest_box / small), 3)
+    long = float(np.quantile(sides.max(axis=1), 0.95))
+    # Long boxes should fit where tiles overlap, but not at the price of losing the small ones.
+    wanted = max(min(smallest_box / small, _OVERLAP * side / long), _TINY_BOX / small)
+    scale = job.scale or round(min(2, wanted), 3)
     if (scale * np.array(usual_size(job)) <= _SQUEEZE * np.array(size)).all():
         return InputSpec(size=size)
-    side, long_box = min(size), scale * np.quantile(sides.max(axis=1), 0.95)
-    overlap = int(np.clip(long_box, side / 8, side / 2))
+    overlap = int(np.clip(scale * long, side / 8, _OVERLAP * side))
     return InputSpec(scale=scale, max_side=side, overlap=overlap, fixed_tile=True)
 
 

@@ -14,8 +14,8 @@ from linewarden.training.plan import Batch
 
 CODER = BoxCoder((10, 10, 5, 5))
 
-_SCALES = (0.07, 0.15, 0.33, 0.51, 0.69, 0.87, 1.05)  # SSD's for COCO, as shares of the side
-_LEAST_BOX = 14  # pixels: two cells of the finest map, nearly
+_SCALES = (0.05, 0.12, 0.26, 0.45, 0.65, 0.87, 1.05)  # of the side; parts and defects run small
+_LEAST_BOX = 10  # pixels
 _MATCHER = SSDMatcher(0.5)
 
 
