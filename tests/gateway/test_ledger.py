@@ -29,7 +29,7 @@ def check(request, tmp_path):
         else:
             server = request.getfixturevalue("real_ledger")
             server.restart()  # by SIGKILL
-            ledger = RedisLedger(server.url, 2**30)
+            ledger = RedisLedger(server.url, 2**30, 2**30)
         await ledger.open()
         try:
             return await steps(ledger)

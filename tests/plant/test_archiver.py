@@ -18,7 +18,7 @@ from support.servers import PATIENCE_S
 class Plant:
     def __init__(self, settings, store, stack):
         self.settings, self.store, self.stack = settings, store, stack
-        self.ledger = RedisLedger(settings.ledger_url.get_secret_value(), 2**30)
+        self.ledger = RedisLedger(settings.ledger_url.get_secret_value(), 2**30, 2**30)
 
     def replica(self, **changes):
         return archiver.working(self.settings.model_copy(update=changes))
@@ -90,7 +90,7 @@ def test_replicas_archive_and_index_each_part_once(check):
 def test_a_verdict_that_left_the_ledger_is_found_and_can_still_be_overruled(check):
     async def story(plant):
         verdict, frames = rejected()
-        await plant.start(ledger_verdicts=1)
+        await plant.start(ledger_mib=400 / 2**20)
         await plant.record([(verdict, frames), (passed("later"), {})])
 
         async def gone():

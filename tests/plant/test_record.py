@@ -1,6 +1,9 @@
 """The plant's ledger when it is away, full or old."""
 
 import asyncio
+import signal
+import subprocess
+import sys
 
 import pytest
 import redis
@@ -16,16 +19,18 @@ from linewarden.contract.v1.verdict_pb2 import (
     OUTCOME_OK,
     Verdict,
 )
-from linewarden.gateway.ledger import UnknownCursor
+from linewarden.gateway.ledger import NoRoom, UnknownCursor
 from linewarden.plant.ledger import RedisLedger
 from linewarden.plant.member import open_bucket
 from support.servers import eventually, refused
 from support.toy import bad_png, good_png, toy_recipe
 
+SMALL_VERDICT_BYTES = 208  # as the ledger counts a line, a part id and an outcome
 
-def with_ledgers(server, steps, count=1):
+
+def with_ledgers(server, steps, count=1, limits=(2**30, 2**30)):
     async def run():
-        ledgers = [RedisLedger(server.url, 2**30) for _ in range(count)]
+        ledgers = [RedisLedger(server.url, *limits) for _ in range(count)]
         try:
             for ledger in ledgers:
                 await ledger.open()
@@ -105,16 +110,37 @@ def test_retention_takes_only_what_is_indexed_and_spares_a_quiet_lines_cursor(re
         cursors = [cursor for cursor, _ in await ledger.after("", "", 9)]
 
         await ledger.mark_indexed(cursors[2])
-        await ledger.expire(3600, keep=4)
+        await ledger.expire(3600)
         assert len(await ledger.after("", "", 9)) == 4
-        await ledger.expire(3600, keep=1)
+        await asyncio.sleep(0.01)
+        await ledger.expire(0)
 
         assert [cursor for cursor, _ in await ledger.after("", "b", 9)] == cursors[3:]
         assert await ledger.after(cursors[0], "a", 9) == []
         with pytest.raises(UnknownCursor):
             await ledger.after(cursors[0], "b", 9)
 
-    with_ledgers(real_ledger, steps)
+    with_ledgers(real_ledger, steps, limits=(2**30, 4 * SMALL_VERDICT_BYTES))
+
+
+def test_verdicts_that_cannot_be_indexed_stop_the_plant_and_then_the_ledger(real_ledger):
+    async def steps(ledger):
+        async def record(part_id, outcome):
+            await ledger.record(Verdict(line="a", part_id=part_id, outcome=outcome), {})
+
+        for part_id in "123":
+            await record(part_id, OUTCOME_OK)
+        with pytest.raises(NoRoom):
+            await record("4", OUTCOME_OK)
+        await record("4", OUTCOME_NOT_DECIDABLE)
+        with pytest.raises(OSError, match="full"):
+            await record("5", OUTCOME_NOT_DECIDABLE)
+
+        await ledger.mark_indexed(await ledger.end())
+        await ledger.expire(3600)
+        await record("5", OUTCOME_OK)
+
+    with_ledgers(real_ledger, steps, limits=(SMALL_VERDICT_BYTES, 2 * SMALL_VERDICT_BYTES))
 
 
 def test_archivers_get_different_parts_until_one_holds_its_own_too_long(real_ledger, monkeypatch):
@@ -134,3 +160,25 @@ def test_archivers_get_different_parts_until_one_holds_its_own_too_long(real_led
 def test_a_redis_that_could_lose_verdicts_is_refused(real_queue):
     with pytest.raises(InputError, match="appendonly yes"):
         with_ledgers(real_queue, None)
+
+
+def test_a_gateway_that_slept_through_a_deadline_overrules_nothing(
+    stages, connect, open_stream, hurried, stack
+):
+    awake = connect(stages.serve(hurried))
+    settings = stages.settings.model_copy(update={"listen": "127.0.0.1:0"})
+    command = [sys.executable, "-m", "linewarden", "service", "gateway"]
+    process = subprocess.Popen(command, env=settings.environment(), stdout=subprocess.PIPE)
+    stack.enter_context(process)
+    stack.callback(process.kill)
+    sleeper = open_stream(connect(process.stdout.readline().split()[-1].decode()))
+    sleeper.send("top", good_png(), "A7")
+    eventually(stages.leftovers)
+
+    process.send_signal(signal.SIGSTOP)
+    eventually(lambda: not stages.leftovers())  # which expire after the deadline
+    told = awake.inspect({"top": good_png(), "side": good_png()}, "A7")
+    process.send_signal(signal.SIGCONT)
+
+    assert sleeper.receive().refusal.code == StatusCode.ALREADY_EXISTS.value[0]
+    assert (told.outcome, awake.get_verdict("A7")) == (OUTCOME_OK, told)

@@ -15,9 +15,10 @@ class Deadline:
     checks: float  # waiting for views, and for their results
     ledger: float
     journal: float  # what is left after this is for sending the answer
+    end: float
 
     @classmethod
     def after(cls, start: float, deadline_ms: int) -> Self:
         end = start + deadline_ms / 1000
         reserve = min(_RESERVE_SHARE * (end - start), _MAX_RESERVE_S)
-        return cls(start, end - reserve, end - 0.4 * reserve, end - 0.2 * reserve)
+        return cls(start, end - reserve, end - 0.4 * reserve, end - 0.2 * reserve, end)

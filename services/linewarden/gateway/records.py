@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _RETRY_S = 0.02
+_LOOK_AGAIN_S = 0.5
 _MERGE_EVERY_S = 0.2
 _MERGE_BATCH = 8
 _WATCH_PAGE = 128
@@ -53,6 +54,8 @@ class Records:
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline.ledger):
                     return await self._record(verdict, frames, disposition)
+            if time.monotonic() > deadline.end and (recorded := await self._look_again(verdict)):
+                return recorded
             if not self.journal:
                 log.error("verdicts are provisional: %s", self._fault or "the ledger is too slow")
             reason = "the verdict could not be put on record in time"
@@ -121,6 +124,16 @@ class Records:
                 return
             if not self.journal:
                 log.warning("every provisional verdict is now in the ledger")
+
+    async def _look_again(self, verdict: Verdict) -> Verdict | None:
+        """For a process that slept through a deadline, and is late whatever it says.
+
+        The ledger may be well, and hold what another gateway has told a retry meanwhile.
+        """
+        with suppress(OSError):
+            async with asyncio.timeout(_LOOK_AGAIN_S):
+                return await self.ledger.get(*Name.of(verdict))
+        return None
 
     async def _merge(self, provisional: Verdict) -> bool:
         verdict = copy(provisional)

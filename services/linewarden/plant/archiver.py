@@ -101,9 +101,7 @@ class Indexer(Chore):
         if not await self._ledger.lease(_LEASE, _LEASE_S):
             self._clear()
             return False
-        await self._ledger.expire(
-            self._settings.ledger_hours * 3600, self._settings.ledger_verdicts
-        )
+        await self._ledger.expire(self._settings.ledger_hours * 3600)
         more = self._is_full() or await self._read()
         if self._is_full() or time.monotonic() >= self._due_at:
             await self._write()

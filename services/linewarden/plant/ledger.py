@@ -30,11 +30,13 @@ class RedisLedger:
     """A cursor is the ledger's id and a position, so no other ledger will accept it.
 
     The id starts with the time, so that the cursors of a replaced ledger sort before the new ones.
-    Once `backlog_bytes` wait for the archive, it has no room for an OK or a NOT_OK.
+    Parts wait for the archive, and so do verdicts beyond `retained_bytes`. Once there are
+    `backlog_bytes` of them, it has no room for an OK or a NOT_OK.
     """
 
-    def __init__(self, url: str, backlog_bytes: float) -> None:
-        self._redis, self._backlog_bytes = Connection("ledger", url), int(backlog_bytes)
+    def __init__(self, url: str, backlog_bytes: float, retained_bytes: float) -> None:
+        self._redis = Connection("ledger", url)
+        self._backlog_bytes, self._retained_bytes = int(backlog_bytes), int(retained_bytes)
         self._id, self._me = "", secrets.token_hex(8)
 
     async def open(self) -> None:
@@ -69,6 +71,8 @@ class RedisLedger:
             verdict.archive_location,
             int(to_archive),
             self._room_for(verdict, frames),
+            self._retained_bytes,
+            2 * self._backlog_bytes,  # past which not even the plant's refusals are recorded
             *(blobs if to_archive else ()),
         )
         if reply == 0:
@@ -118,9 +122,10 @@ class RedisLedger:
     async def mark_indexed(self, cursor: str) -> None:
         await self._redis.run("indexed", self._position(cursor))
 
-    async def expire(self, seconds: float, keep: int) -> None:
-        """Drop verdicts that are older than this or beyond this many, but only if indexed."""
-        while await self._redis.run("expire", seconds * 1000, keep, _EXPIRE_BATCH) == _EXPIRE_BATCH:
+    async def expire(self, seconds: float) -> None:
+        """Drop verdicts that are older than this or beyond its bytes, but only if indexed."""
+        limits = seconds * 1000, self._retained_bytes, _EXPIRE_BATCH
+        while await self._redis.run("expire", *limits) == _EXPIRE_BATCH:
             pass
 
     def _room_for(self, verdict: Verdict, frames: Mapping[str, Frame]) -> int:

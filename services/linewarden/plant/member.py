@@ -114,7 +114,8 @@ async def joining(
 
 @asynccontextmanager
 async def open_ledger(settings: Settings) -> AsyncIterator[RedisLedger]:
-    ledger = RedisLedger(settings.ledger_url.get_secret_value(), settings.backlog_mib * 2**20)
+    url = settings.ledger_url.get_secret_value()
+    ledger = RedisLedger(url, settings.backlog_mib * 2**20, settings.ledger_mib * 2**20)
     try:
         await persist(ledger.open, "opening the ledger")
         yield ledger

@@ -63,5 +63,5 @@ class Settings(Variables):
     spool_mib: Positive = 10_240
     index_seconds: Positive = 60
     ledger_hours: Positive = 24
-    ledger_verdicts: Count = 1_000_000
+    ledger_mib: Positive = 1024
     archive_days: Count | None = None

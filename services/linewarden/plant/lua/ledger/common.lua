@@ -1,12 +1,14 @@
 -- The ledger's keys, format 1. A verdict's position counts from 1, and is "0-POSITION" in streams.
 --
---   ledger              hash    format, id, position, indexed, backlog_bytes
+--   ledger              hash    format, id, position, indexed, verdict_bytes, outbox_bytes
 --   ledger:verdicts     stream  verdict, line, part, attempt, time: every verdict that stands
 --   ledger:line:LINE    stream  the positions of one line's verdicts
 --   ledger:part:HASH    hash    attempt -> position, with a "p" after it if provisional
 --   ledger:expired      hash    line -> the last position that retention took; "" for any line
 --   ledger:outbox       stream  verdict, location, bytes, time: for the group "archivers"
 --   ledger:frames:POSITION  hash  view -> frame
+--   recipes             string  the rollout, as JSON
+--   lease:NAME          string  who does a chore
 
 local function now_ms()
   local time = redis.call('TIME')
@@ -15,6 +17,11 @@ end
 
 local function id_of(position)
   return string.format('0-%d', position)
+end
+
+-- With what its keys and entries take beside it.
+local function size_of(verdict)
+  return #verdict + 200
 end
 
 -- An entry's names and values in turn, or nil.
@@ -29,6 +36,6 @@ local function leave_outbox(position)
     redis.call('XACK', 'ledger:outbox', 'archivers', id_of(position))
     redis.call('XDEL', 'ledger:outbox', id_of(position))
     redis.call('UNLINK', 'ledger:frames:' .. position)
-    redis.call('HINCRBY', 'ledger', 'backlog_bytes', 0 - fields[6])
+    redis.call('HINCRBY', 'ledger', 'outbox_bytes', 0 - fields[6])
   end
 end
