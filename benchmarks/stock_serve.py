@@ -8,6 +8,7 @@ It keeps no ledger and no archive, and has no dashboard, all of which is in its 
 """
 
 import asyncio
+import os
 import signal
 import socket
 import threading
@@ -71,6 +72,7 @@ class Ingress:
 
 def main(recipe: Path, data: Path = typer.Option()) -> None:  # noqa: B008
     keep_ray_at_home(data)
+    os.environ["RAY_worker_niceness"] = "0"  # as the plant's replicas have
     import ray  # only now, as it reads the environment when it is imported
     from ray import serve
 

@@ -74,6 +74,18 @@ def test_an_ok_is_repeated_only_if_every_view_comes_again_unchanged(two, open_st
     assert two[0].get_verdict("A7") == verdict
 
 
+@pytest.mark.parametrize("gateway", [0, 1])
+def test_a_whole_part_may_follow_some_of_its_views(two, open_stream, stages, gateway):
+    stream = open_stream(two[0])
+    stream.send("top", good_png(), "A7")
+    eventually(stages.leftovers)
+
+    verdict = two[gateway].inspect({"top": good_png(), "side": good_png(1)}, "A7")
+
+    assert verdict.outcome == OUTCOME_OK
+    assert stream.receive().verdict == verdict
+
+
 def test_rivals_for_a_name_never_share_an_ok(two):
     def send(client, side, part_id):
         try:

@@ -146,6 +146,7 @@ class Dispatcher:
             "version": part.recipe.version,
             "views": list(spec.views),
             "whole": whole,
+            "views_held": len(part.digests),
             "spent_ms": round(1000 * (now - deadline.start)),
             "checks_ms": round(1000 * (deadline.checks - deadline.start)),
             "life_ms": life_ms,

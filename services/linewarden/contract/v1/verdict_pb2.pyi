@@ -192,6 +192,7 @@ class Verdict(_message.Message):
     provisional: _builtins.bool
     """The ledger could not be written in time, so this was sent before it was on record.
     It is always NOT_DECIDABLE, and as final as any: merged into the ledger, it keeps this mark.
+    If several gateways of a plant answered one part so, the first to be merged stands for all.
     """
     archive_location: _builtins.str
     """The key prefix under which the archive holds this part's verdict.json and frames, a moment

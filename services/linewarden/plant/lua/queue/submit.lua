@@ -48,7 +48,7 @@ local function conflicts()
     new = new + (known == '' and 1 or 0)
   end
   local came = tonumber(redis.call('HGET', key, 'came') or 0)
-  return part.whole and came + new > (#ARGV - 1) / 3
+  return part.whole and came + new > part.views_held
 end
 
 local function enqueue(id, view, digest, frame)
