@@ -12,6 +12,7 @@ from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, OUTCOME_OK
 from linewarden.gateway.admin import RecipeAdmin
 from linewarden.gateway.client import Client
 from linewarden.plant import replica
+from linewarden.plant.launcher.folder import short_path
 from linewarden.plant.load import Load
 from linewarden.plant.member import open_bucket
 from support.command import run
@@ -33,7 +34,8 @@ def service(name, settings):
 
 @pytest.mark.slow
 def test_services_alone_make_a_plant_and_drain_on_sigterm(real_settings, tmp_path):
-    addresses = {name: f"127.0.0.1:{free_port()}" for name in ("listen", "triton_address")}
+    triton = f"unix:{short_path(tmp_path)}/triton:{free_port()}"
+    addresses = {"listen": f"127.0.0.1:{free_port()}", "triton_address": triton}
     settings = real_settings.model_copy(update=addresses)
     recipe = toy_recipe(tmp_path / "recipe", deadline_ms=20_000)
     with ExitStack() as stack:

@@ -7,23 +7,35 @@ import socket
 import stat
 import subprocess
 import sys
-from ipaddress import ip_address
+from contextlib import closing
+from http import HTTPStatus
+from http.client import HTTPConnection
+from pathlib import Path
 
 import grpc
 import psutil
 import pytest
+from redis import AuthenticationError, Redis
 
 from linewarden.archive.layout import read_part
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, OUTCOME_OK
 from linewarden.gateway.admin import RecipeAdmin
-from linewarden.gateway.client import Client
+from linewarden.gateway.client import Client, open_channel
+from linewarden.plant.launcher import sessions
 from linewarden.plant.member import open_bucket
+from linewarden.plant.replica import STAGES
 from support.toy import bad_png, good_png, toy_recipe
 from support.up import PATIENCE_S, running_up, starting, until
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
 
-STAGES = "preprocess", "aggregator", "archiver"
+RAY_METHODS = (
+    "/ray.rpc.NodeInfoGcsService/GetClusterId",
+    "/ray.rpc.NodeManagerService/GetSystemConfig",
+    "/ray.rpc.ObjectManagerService/Pull",
+    "/ray.rpc.CoreWorkerService/GetCoreWorkerStats",
+    "/ray.serve.ASGIService/HandleRequest",
+)
 
 
 def patient_recipe(folder, **options):
@@ -38,11 +50,36 @@ def passes_a_part(address):
         return False
 
 
+def ports(up):
+    return [child["address"] for child in up.children() if child["role"] != "triton"]
+
+
 def archived(up, verdict):
     try:
         return read_part(open_bucket(up.settings()), verdict.archive_location)
     except FileNotFoundError:
         return None
+
+
+def redis_refuses(port):
+    with Redis("127.0.0.1", port) as client, pytest.raises(AuthenticationError):
+        client.dbsize()
+    return True
+
+
+def minio_refuses(port):
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/linewarden")
+        return connection.getresponse().status == HTTPStatus.FORBIDDEN
+
+
+def ray_refuses(port):
+    """Each of Ray's ports has one of these methods."""
+    codes = set()
+    with open_channel(f"127.0.0.1:{port}") as channel:
+        for method in RAY_METHODS:
+            codes.add(channel.unary_unary(method).future(b"", timeout=PATIENCE_S).code())
+    return codes == {grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.UNIMPLEMENTED}
 
 
 def refusal(data, *arguments):
@@ -60,7 +97,7 @@ class TestRunning:
     @pytest.fixture(scope="class")
     @classmethod
     def up(cls, recipe, tmp_path_factory):
-        data = tmp_path_factory.mktemp("up") / f"{'long' * 25}data"
+        data = tmp_path_factory.mktemp("up") / f"l'usine 工厂 {'long ' * 20}data"
         with running_up(data, recipe.folder, gateways=2) as up:
             yield up
 
@@ -84,21 +121,25 @@ class TestRunning:
         for secret in json.loads(file.read_text()).values():
             assert not any(secret in text for text in shown)
 
-    def test_every_port_is_on_loopback(self, up):
-        sockets = [each for process in up.everything() for each in process.net_connections()]
-        hosts = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
-        assert len(hosts) > len(up.children())
-        assert all(ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts), hosts
-
-    def test_ray_answers_only_with_the_token(self, up):
-        (address,) = (child["address"] for child in up.children() if child["role"] == "ray")
-        with grpc.insecure_channel(address) as channel:
-            call = channel.unary_unary("/ray.rpc.NodeInfoGcsService/GetClusterId")
-            token = up.environment()["RAY_AUTH_TOKEN"]
-            assert call(b"", metadata=[("authorization", f"Bearer {token}")])
-            with pytest.raises(grpc.RpcError) as caught:
-                call(b"")
-        assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED
+    def test_every_port_is_on_loopback_and_all_but_the_gateways_need_a_secret(self, up):
+        refuses = {
+            "queue": redis_refuses,
+            "ledger": redis_refuses,
+            "minio": minio_refuses,
+            "ray": ray_refuses,
+        }
+        listening = set()
+        for child in up.children():
+            for process in sessions.members(child["pid"]):
+                for each in process.net_connections():
+                    if each.status == psutil.CONN_LISTEN:
+                        listening.add(role := child["role"])
+                        assert each.laddr.ip.removeprefix("::ffff:") in ("127.0.0.1", "::1")
+                        assert role == "gateway" or refuses[role](each.laddr.port), process
+        assert listening == {"gateway", *refuses}
+        socket_file = Path(up.settings().triton_address.removeprefix("unix:")).resolve()
+        assert socket_file.is_socket()
+        assert socket_file.is_relative_to(up.folder)
 
     def test_a_second_up_leaves_the_folder_alone(self, up, recipe):
         before = up.children()
@@ -145,7 +186,7 @@ def test_ctrl_c_drains_and_the_next_start_goes_on_from_there(tmp_path):
             admin.activate(admin.push(changed.folder))
         with Client(up.address, recipe="toy") as client:
             verdict = client.inspect(bad_png(), "before")
-        addresses = [child["address"] for child in up.children()]
+        addresses = ports(up)
         assert up.stop() == 0
         assert not up.everything()
         assert not up.children()
@@ -161,7 +202,7 @@ def test_ctrl_c_drains_and_the_next_start_goes_on_from_there(tmp_path):
     try:
         with running_up(data, first.folder) as up, Client(up.address) as client:
             assert (leftover.poll(), stranger.poll()) == (-signal.SIGKILL, None)
-            assert [child["address"] for child in up.children()] == addresses
+            assert ports(up) == addresses
             assert client.get_verdict("before") == verdict
             until(lambda: archived(up, verdict))
             assert client.inspect(good_png(), "after").recipe_version == changed.version

@@ -36,7 +36,7 @@ class Node:
     def __init__(self, client: Client) -> None:
         self.client = client
         host, _, port = client.address.rpartition(":")
-        self.has_triton = host in ("localhost", "[::1]") or host.startswith("127.")
+        self.has_triton = host in ("localhost", "[::1]") or host.startswith(("127.", "unix:"))
         self._scope = f"linewarden/{port}"
         self._region_prefix = f"linewarden-tiles-{port}-"
 

@@ -1,6 +1,7 @@
 """What `up` itself keeps in the plant's folder, each as a small JSON file."""
 
 import json
+import os
 import secrets
 import socket
 from collections.abc import Collection, Iterable
@@ -55,6 +56,14 @@ def keep_ports(folder: Path, names: Iterable[str], taken: Collection[int]) -> di
         ports[name] = port
     write(folder / PORTS_FILE, last | ports)
     return ports
+
+
+def short_path(folder: Path) -> str:
+    """Another name for a folder, for this user and as long as this process lives.
+
+    A socket's path may have only 107 bytes, and some programs pass paths through a shell.
+    """
+    return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_DIRECTORY)}"
 
 
 def is_free(host: str, port: int) -> bool:

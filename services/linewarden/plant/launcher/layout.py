@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from linewarden.contract.errors import InputError
 from linewarden.gateway.claims import parse_loopback
 from linewarden.gateway.client import open_channel
-from linewarden.plant.launcher.folder import is_free, keep_ports, keep_secrets
+from linewarden.plant.launcher.folder import is_free, keep_ports, keep_secrets, short_path
 from linewarden.plant.launcher.ray_head import HEARTBEAT_FILE, is_beating
 from linewarden.plant.servers.minio import minio_server
 from linewarden.plant.servers.redis import ledger_server, queue_server
@@ -22,7 +21,7 @@ from linewarden.plant.servers.server import HOST, PROBE_SECONDS, Server, private
 from linewarden.plant.servers.triton import triton_server
 from linewarden.plant.settings import Settings
 
-_SERVERS = "queue", "ledger", "minio", "triton", "ray"
+_SERVERS = "queue", "ledger", "minio", "ray"
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def lay_out(folder: Path, listen: str, gateways: int, options: Mapping[str, Any]
     queue = queue_server(folder / "queue", ports["queue"], keys["queue_password"])
     ledger = ledger_server(folder / "ledger", ports["ledger"], keys["ledger_password"])
     minio = minio_server(folder / "minio", ports["minio"], *s3_keys.values())
-    triton = triton_server(folder / "triton", ports["triton"])
+    triton = _triton(private_folder(folder / "triton"))
     settings = Settings.read(
         queue_url=queue.url,
         ledger_url=ledger.url,
@@ -75,6 +74,12 @@ def _gateway(name: str, address: str, settings: Settings) -> Server:
     folder = private_folder(settings.folder / name)
     environment = _environment(settings.model_copy(update={"folder": folder, "listen": address}))
     return Server(name, _argv("gateway"), environment, folder, address, partial(_serves, address))
+
+
+def _triton(folder: Path) -> Server:
+    """On a socket in its private folder, since whoever reaches Triton can run code in it."""
+    number = folder.stat().st_ino % 10**9  # in place of a port, it names what is in /dev/shm
+    return triton_server(folder, number, host=f"unix:{short_path(folder)}/socket")
 
 
 def _ray(port: int, token: str, settings: Settings) -> Server:
@@ -105,8 +110,7 @@ def _serves(address: str) -> bool:
     """Whatever it answers: a gateway that has lost Redis is not mended by a restart."""
     try:
         with open_channel(address) as channel:
-            stub = health_pb2_grpc.HealthStub(channel)
-            stub.Check(health_pb2.HealthCheckRequest(), timeout=PROBE_SECONDS)
+            channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=PROBE_SECONDS)
     except grpc.RpcError as error:
         return error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED  # flooded, but alive
     return True

@@ -44,7 +44,8 @@ TUNING = {
     "RAY_report_worker_backlog_interval_ms": "10000",
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
-    "RAY_gcs_rpc_server_reconnect_timeout_s": "3",  # a dead GCS never returns: orphans can go
+    # Replicas have deadlines to keep.
+    "RAY_worker_niceness": "0",  # or they would yield the CPU to every other program
     "RAY_memory_monitor_refresh_ms": "0",  # it would kill replicas for other programs' memory
     "RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS": "1",  # they cannot drain
     "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # `LeanNode` needs it
@@ -73,7 +74,8 @@ def running(folder: Path, sizing: Sizing) -> Iterator[str]:
             ray.init(node.address, log_to_driver=False, _node_ip_address=node.node_ip_address)
             serve.start(proxy_location="Disabled")
             serve.run(application(sizing.model_dump()), name=APPLICATION, route_prefix=None)
-            Thread(target=_beat, args=(folder / HEARTBEAT_FILE, stopping), daemon=True).start()
+            heart = folder / HEARTBEAT_FILE, node.node_id, stopping
+            Thread(target=_beat, args=heart, daemon=True).start()
             yield node.address
             stopping.set()
             serve.shutdown()
@@ -112,14 +114,15 @@ def _die_with(name: str, process: Popen[bytes], stopping: Event) -> None:
         os._exit(1)  # the main thread may be waiting for it
 
 
-def _beat(file: Path, stopping: Event) -> None:
-    """Touch the file for as long as Serve answers, and has a replica of every stage."""
+def _beat(file: Path, node_id: str, stopping: Event) -> None:
+    """Touch the file while Ray can mend its replicas: Serve answers, and the node lives."""
+    import ray
     from ray import serve
 
     while not stopping.is_set():
         try:
-            stages = serve.status().applications[APPLICATION].deployments.values()
-            if all(stage.replica_states.get("RUNNING") for stage in stages):
+            lives = any(node["Alive"] for node in ray.nodes() if node["NodeID"] == node_id)
+            if lives and APPLICATION in serve.status().applications:
                 file.touch()
         except Exception as error:  # as while Ray starts its controller again
             log.warning("no heartbeat: %r", error)

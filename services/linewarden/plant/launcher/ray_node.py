@@ -4,16 +4,19 @@
 goes one layer beneath it. That layer is private, which is a reason for the narrow pin on Ray.
 """
 
-import os
 import re
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from ray import _raylet
 from ray._private import services
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
+from linewarden.plant.launcher.folder import short_path
+
+_raylet = import_module("ray._raylet")  # its type stubs lack these names
 _AGENT_PORTS = (
     _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
     _raylet.METRICS_AGENT_PORT_NAME,
@@ -26,14 +29,12 @@ class LeanNode(Node):  # type: ignore[misc]
     """A head, unless it is given the address of one. Its servers die with the calling thread."""
 
     def __init__(self, cpus: int, scratch: str, head: str | None = None) -> None:
-        # Ray puts sockets here, whose paths may have only 107 bytes, and passes it through shells.
-        alias = f"/proc/{os.getpid()}/fd/{os.open(scratch, os.O_DIRECTORY)}"
         parameters = RayParams(
             gcs_address=head,
             node_ip_address="127.0.0.1",
             num_cpus=cpus,
             object_store_memory=80 * 2**20,  # about the least that Ray takes
-            temp_dir=alias,
+            temp_dir=short_path(Path(scratch)),
             no_monitor=True,
             include_log_monitor=False,
         )

@@ -5,6 +5,7 @@ Each prints one line when it is ready, and drains on a first stop signal.
 
 import asyncio
 import os
+import re
 import signal
 import threading
 from collections.abc import Callable
@@ -68,8 +69,9 @@ def _triton(settings: _TritonSettings) -> None:
     from linewarden.gateway.claims import parse_loopback
     from linewarden.plant.servers.triton import triton_server
 
-    _, port = parse_loopback(settings.triton_address)
-    server = triton_server(settings.folder / "triton", port)
+    on_socket = re.fullmatch(r"(unix:/.+):([0-9]{1,9})", settings.triton_address)
+    host, port = on_socket.groups() if on_socket else parse_loopback(settings.triton_address)
+    server = triton_server(settings.folder / "triton", int(port), host=host)
     server.sweep()
     os.chdir(server.folder)
     os.execve(server.argv[0], server.argv, server.environment)
