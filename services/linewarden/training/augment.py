@@ -5,7 +5,6 @@ from typing import cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
 
@@ -15,11 +14,6 @@ _LEVELS = np.linspace(0, 1, 256)
 def factor(rng: np.random.Generator, most: float) -> float:
     """Between 1 / most and most, as likely above 1 as below."""
     return math.pow(most, rng.uniform(-1, 1))
-
-
-def mirroring(rng: np.random.Generator) -> NDArray[np.float64]:
-    """A sign for x and one for y, where -1 mirrors. Two photos in five stay as they are."""
-    return np.ones(2) if rng.random() < 0.2 else 1.0 - 2 * rng.integers(2, size=2)
 
 
 def relight(image: Image, rng: np.random.Generator, most: float) -> Image:

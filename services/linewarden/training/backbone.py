@@ -32,30 +32,6 @@ class Backbone(nn.Module):
         return list(self.network(self.normalise(image))[1:])
 
 
-class ClassLogits(nn.Module):
-    """Logits for each cell of a map, from features that were learnt on mirrored photos too.
-
-    Mirroring makes much of few photos, but may turn one class into another, as with a part put in
-    backwards. So a second term, which mirrored photos never train, learns what depends on it.
-    """
-
-    def __init__(self, channels: int, classes: int, start: float = 0) -> None:
-        super().__init__()
-        self.either_way = nn.Conv2d(channels, classes, 1)
-        self.upright = nn.Conv2d(channels, classes, 1, bias=False)
-        assert self.either_way.bias is not None
-        nn.init.constant_(self.either_way.bias, start)
-        nn.init.zeros_(self.upright.weight)
-
-    def forward(self, features: Tensor, mirrored: Tensor | None) -> Tensor:
-        if mirrored is None:
-            weight = self.either_way.weight + self.upright.weight  # the export folds this sum
-            return nn.functional.conv2d(features, weight, self.either_way.bias)
-        upright = self.upright(features) * ~mirrored.view(-1, 1, 1, 1)
-        logits: Tensor = self.either_way(features) + upright
-        return logits
-
-
 def conv(before: int, after: int, kernel: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
     padding = kernel // 2 * dilation
     linear = nn.Conv2d(before, after, kernel, stride, padding, dilation, bias=False)

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from linewarden.contract.geometry import Image
+from linewarden.contract.geometry import Image, invert
 from linewarden.inference.boxes import map_boxes
 from linewarden.preprocess.crop import warp
 from linewarden.recipe.card import InputSpec
@@ -42,8 +42,8 @@ class Canvases:
 
     def boxes(self, index: int) -> NDArray[np.float32]:
         """(k, 4) on the canvas. They may reach past its edges, if the region cuts them."""
-        to_canvas = np.asarray(np.linalg.inv(self.crops[index].to_frame), np.float64)
-        return map_boxes(to_canvas, self.samples[index].boxes.astype(float)).astype(np.float32)
+        boxes = self.samples[index].boxes.astype(np.float64)
+        return map_boxes(invert(self.crops[index].to_frame), boxes).astype(np.float32)
 
     def _keep(self, index: int, image: Image) -> None:
         with self._lock:

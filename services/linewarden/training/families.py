@@ -1,14 +1,15 @@
 """The model families that the training loop fits. Naming them needs no torch."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
-Kind: TypeAlias = Literal["anomaly", "detect", "classify"]
+if TYPE_CHECKING:  # every command imports this module, and Pydantic is slow to load
+    from linewarden.recipe.schema import Kind
 
 
 @dataclass(frozen=True)
 class Family:
-    kind: Kind
+    kind: "Kind"
     module: str  # in `linewarden.training`; it has a function `plan(job: Job) -> Plan`
     suppression: Literal["hard", "soft"] = "hard"  # how serving thins out a detector's candidates
     cpu_minutes: float | None = None  # in place of a schedule that only a GPU could finish

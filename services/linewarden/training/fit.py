@@ -9,10 +9,11 @@ from dataclasses import replace
 import onnx
 import torch
 
+from linewarden.recipe.schema import Kind
 from linewarden.training import loop
 from linewarden.training.checkpoint import Position, find_position
 from linewarden.training.export import to_onnx
-from linewarden.training.families import FAMILIES, Kind
+from linewarden.training.families import FAMILIES
 from linewarden.training.job import Fitted, Job
 from linewarden.training.plan import Plan
 
@@ -22,6 +23,8 @@ _OUTPUTS: dict[Kind, list[str]] = {
     "classify": ["probabilities"],
 }
 _TRAINING_SHARE = 0.95  # of the work; the rest is the export
+_EXPORT_SECONDS = 30  # at most, with the trial of int8
+_RANGE_STEPS = 4  # the batches that set int8's ranges
 _LEAST_SHRINK = 0.4
 
 
@@ -42,10 +45,12 @@ def fit(family: str, job: Job) -> Fitted:
     end = loop.run(plan, training, start)
 
     job.progress("Exporting the model", _TRAINING_SHARE)
-    graph = _export(plan, FAMILIES[family].kind)
+    kind = FAMILIES[family].kind
+    exact = _export(plan, kind)
+    rounded = _quantise(exact, plan, kind, job)
     return Fitted(
-        onnx=graph.SerializeToString(),
-        precision="float",
+        onnx=rounded or exact.SerializeToString(),
+        precision="int8" if rounded else "float",
         input=plan.input,
         weights=plan.weights,
         licence=plan.licence,
@@ -70,6 +75,19 @@ def _export(plan: Plan, kind: Kind) -> onnx.ModelProto:
     return graph
 
 
+def _quantise(exact: onnx.ModelProto, plan: Plan, kind: Kind, job: Job) -> bytes | None:
+    """The int8 model, if there is time to try it and it proves as accurate."""
+    hurried = job.finish_by and job.finish_by - time.monotonic() < _EXPORT_SECONDS / 2
+    if not plan.int8 or kind == "anomaly" or not job.validation or hurried:
+        return None
+    from linewarden.training.quantise import holds_accuracy, to_int8  # NNCF is slow to import
+
+    tiles = [tile for step in range(_RANGE_STEPS) for tile in plan.draw(step).image.numpy()]
+    rounded: bytes = to_int8(exact, tiles).SerializeToString()
+    holds = holds_accuracy(exact.SerializeToString(), rounded, kind, plan.input, job)
+    return rounded if holds else None
+
+
 def _shrink(family: str, job: Job) -> float:
     """The share of its input side with which the family takes enough steps in the time given."""
     if job.finish_by is None or job.scale:
@@ -82,7 +100,7 @@ def _shrink(family: str, job: Job) -> float:
 
 
 def _export_seconds(finish_by: float) -> float:
-    return min(30, 0.25 * (finish_by - time.monotonic()))
+    return min(_EXPORT_SECONDS, (1 - _TRAINING_SHARE) * (finish_by - time.monotonic()))
 
 
 def _digest(family: str, job: Job) -> str:

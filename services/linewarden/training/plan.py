@@ -15,10 +15,9 @@ class Batch:
     image: Tensor  # uint8 (n, height, width, 3), RGB
     labels: Tensor | None = None  # int64: (n,) to classify, or (n, k) to detect, padded with -1
     boxes: Tensor | None = None  # (n, k, 4): x0, y0, x1, y1
-    mirrored: Tensor | None = None  # bool (n,)
 
     def to(self, device: torch.device) -> "Batch":
-        parts = (self.labels, self.boxes, self.mirrored)
+        parts = (self.labels, self.boxes)
         return Batch(self.image.to(device), *(x if x is None else x.to(device) for x in parts))
 
 

@@ -3,35 +3,23 @@
 Each takes uint8 (n, height, width, 3) and gives (n, height / 16, width / 16, channels).
 """
 
-from typing import Any
-
-import timm
 import torch
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
 from linewarden.preprocess.crop import GRID
+from linewarden.training.pretrained import Normalise, Pretrained
 
 _TAPPED_BLOCKS = (3, 7)  # later blocks add more cost than accuracy
-
-
-class _Normalise(nn.Module):
-    def __init__(self, pretrained: dict[str, Any]) -> None:
-        super().__init__()
-        self.mean = nn.Buffer(255 * torch.tensor(pretrained["mean"]).view(3, 1, 1))
-        self.std = nn.Buffer(255 * torch.tensor(pretrained["std"]).view(3, 1, 1))
-
-    def forward(self, image: Tensor) -> Tensor:
-        return (image.permute(0, 3, 1, 2).float() - self.mean) / self.std
 
 
 class ConvFeatures(nn.Module):
     """The stages at strides 8 and 16 of a convolutional network, such as a ResNet."""
 
-    def __init__(self, architecture: str, pretrained: dict[str, Any], file: str) -> None:
+    def __init__(self, pretrained: Pretrained) -> None:
         super().__init__()
-        self.normalise = _Normalise(pretrained)
-        self.network = _create(architecture, file, features_only=True, out_indices=(-3, -2))
+        self.normalise = Normalise(pretrained)
+        self.network = pretrained.create(features_only=True, out_indices=(-3, -2))
         if self.network.feature_info.reduction() != [GRID // 2, GRID]:
             raise ValueError("it has no features at strides 8 and 16, as a ResNet does")
 
@@ -47,11 +35,11 @@ class ConvFeatures(nn.Module):
 class TransformerFeatures(nn.Module):
     """Two blocks of a vision transformer, such as DINOv2, with its patches resampled to cells."""
 
-    def __init__(self, architecture: str, pretrained: dict[str, Any], file: str) -> None:
+    def __init__(self, pretrained: Pretrained) -> None:
         super().__init__()
-        self.normalise = _Normalise(pretrained)
+        self.normalise = Normalise(pretrained)
         side = 32
-        network = _create(architecture, file, patch_size=GRID, img_size=side * GRID)
+        network = pretrained.create(patch_size=GRID, img_size=side * GRID)
         if not isinstance(network, VisionTransformer) or network.no_embed_class:
             raise ValueError("it is not a plain vision transformer, as DINOv2 without registers is")
         assert network.pos_embed is not None and network.cls_token is not None
@@ -76,10 +64,3 @@ class TransformerFeatures(nn.Module):
                 tapped.append(self.norm(tokens)[:, 1:])
         channels = len(tapped) * int(self.positions.shape[1])
         return torch.cat(tapped, dim=-1).reshape(count, rows, columns, channels)
-
-
-def _create(architecture: str, file: str, **options: Any) -> Any:
-    overlay = {"file": file, "custom_load": False}
-    return timm.create_model(
-        architecture, pretrained=True, pretrained_cfg_overlay=overlay, **options
-    )

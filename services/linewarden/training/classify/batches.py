@@ -7,9 +7,10 @@ import torch
 from linewarden.contract.geometry import Image
 from linewarden.inference.boxes import Floats
 from linewarden.preprocess.decode import as_rgb
-from linewarden.training.augment import mirroring, refocus, relight, shade
+from linewarden.training.augment import refocus, relight, shade
 from linewarden.training.canvases import Canvases, Order
 from linewarden.training.defects import add_defects
+from linewarden.training.mirrors import safe_mirrors
 from linewarden.training.plan import Batch
 
 SOME_DEFECT = -1  # the label of a painted defect, which is of no class
@@ -32,18 +33,14 @@ class ClassBatches:
         self._labels = np.array([sample.labels[0] for sample in canvases.samples], np.int64)
         self._good = np.flatnonzero(self._labels == good)
         self._order = Order(np.bincount(self._labels)[self._labels] ** -_BALANCE, seed)
+        self._mirrors = safe_mirrors(self._labels, canvases.image)
         self.epoch_steps = len(canvases) / batch
 
     def __call__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._seed, step])
         photos = [self._photo(index, rng) for index in self._order.batch(step, self._batch)]
-        signs = np.array([mirroring(rng) for _ in photos])
-        images = [_vary(image, own, rng) for (image, _), own in zip(photos, signs, strict=True)]
-        return Batch(
-            torch.from_numpy(np.stack(images)),
-            torch.tensor([label for _, label in photos]),
-            mirrored=torch.from_numpy(signs.min(axis=1) < 0),
-        )
+        images = np.stack([_vary(image, rng.choice(self._mirrors), rng) for image, _ in photos])
+        return Batch(torch.from_numpy(images), torch.tensor([label for _, label in photos]))
 
     def _photo(self, index: int, rng: np.random.Generator) -> tuple[Image, int]:
         if len(self._good) and rng.random() < _PAINTED:
@@ -57,12 +54,11 @@ class ClassBatches:
 
 def _vary(image: Image, signs: Floats, rng: np.random.Generator) -> Image:
     """Next to nothing is cropped away, since the defect may lie at the very edge."""
-    size, shrunk = np.array(image.shape[1::-1]), rng.random() < 0.5
-    zoom = rng.uniform(_SHRINK if shrunk else 0.97, 1.02, 2)
+    size = np.array(image.shape[1::-1])
+    zoom = rng.uniform(_SHRINK if rng.random() < 0.5 else 0.97, 1.02, 2)
     middle = (size - 1) / 2
     shift = rng.uniform(-0.5, 0.5, 2) * size * (np.abs(1 - zoom) + 0.01)
     affine = np.column_stack([np.diag(signs * zoom), middle * (1 - signs * zoom) + shift])
-    border = cv2.BORDER_CONSTANT if shrunk else cv2.BORDER_REPLICATE
-    moved = np.asarray(cv2.warpAffine(image, affine, size.tolist(), borderMode=border), np.uint8)
-    lit = relight(shade(moved, rng, _SHADE), rng, _LIGHT)
+    moved = cv2.warpAffine(image, affine, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
+    lit = relight(shade(np.asarray(moved, np.uint8), rng, _SHADE), rng, _LIGHT)
     return as_rgb(refocus(lit, rng) if rng.random() < 0.5 else lit)

@@ -17,8 +17,7 @@ def graft(donors: Batch, sure: Tensor, suspicion: Tensor, hosts: Batch, good: in
     The place stays the same, so a chip off an edge stays on an edge. Good donors give their most
     suspect place too, so that the seam of a graft means nothing.
     """
-    assert donors.labels is not None and donors.mirrored is not None
-    assert hosts.labels is not None and hosts.mirrored is not None
+    assert donors.labels is not None and hosts.labels is not None
     taken = (hosts.labels == good) & (donors.labels != SOME_DEFECT) & (sure > _SURE)
     taken &= torch.rand_like(sure) < _SHARE
 
@@ -32,5 +31,4 @@ def graft(donors: Batch, sure: Tensor, suspicion: Tensor, hosts: Batch, good: in
 
     image = hosts.image.clone()
     image[taken] = (host + mask * (lit - host)).clamp(0, 255).round().byte()
-    labels = donors.labels.where(taken, hosts.labels)
-    return Batch(image, labels, mirrored=hosts.mirrored | (donors.mirrored & taken))
+    return Batch(image, donors.labels.where(taken, hosts.labels))

@@ -9,7 +9,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from linewarden.training.backbone import Backbone, ClassLogits, conv
+from linewarden.training.backbone import Backbone, conv
 from linewarden.training.classify.batches import SOME_DEFECT
 from linewarden.training.classify.graft import graft
 from linewarden.training.plan import Batch, Network
@@ -38,17 +38,12 @@ class Classifier(Network):
         return self
 
     def forward(self, image: Tensor) -> Tensor:
-        return self._look(image, None)[0].exp()
+        return self._look(image)[0].exp()
 
     def loss(self, batch: Batch) -> Tensor:
         """What the first half of the batch shows is grafted on good parts of the second."""
-        assert batch.labels is not None and batch.mirrored is not None
-        first, second = (
-            Batch(image, labels, mirrored=mirrored)
-            for image, labels, mirrored in zip(
-                batch.image.chunk(2), batch.labels.chunk(2), batch.mirrored.chunk(2), strict=True
-            )
-        )
+        assert batch.labels is not None
+        first, second = map(Batch, batch.image.chunk(2), batch.labels.chunk(2))
         loss, truth, suspicion = self._judge(first)
         if self.good is not None:
             second = graft(first, truth.detach().exp(), suspicion.detach(), second, self.good)
@@ -57,7 +52,7 @@ class Classifier(Network):
     def _judge(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """The loss, the log of the probability given to each photo's label, and the suspicion."""
         assert batch.labels is not None
-        logs, suspicion = self._look(batch.image, batch.mirrored)
+        logs, suspicion = self._look(batch.image)
         truth = logs.gather(1, batch.labels.clamp(min=0)[:, None])[:, 0]
         anything = logs.mean(dim=1)
         if self.good is not None:
@@ -66,8 +61,8 @@ class Classifier(Network):
             anything = (anything + logs[:, self.good]) / 2
         return -truth.lerp(anything, _SMOOTHING).mean(), truth, suspicion
 
-    def _look(self, image: Tensor, mirrored: Tensor | None) -> tuple[Tensor, Tensor]:
-        logs, suspicion = self.decode(self.neck(self.backbone(image)[0]), mirrored)
+    def _look(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        logs, suspicion = self.decode(self.neck(self.backbone(image)[0]))
         return logs, suspicion
 
 
@@ -77,10 +72,10 @@ class _Decode(nn.Module):
     def __init__(self, classes: int, good: int | None) -> None:
         super().__init__()
         self.good = good
-        self.logits = ClassLogits(_WIDTH, 1 + classes - (good is not None))
+        self.logits = nn.Conv2d(_WIDTH, 1 + classes - (good is not None), 1)
 
-    def forward(self, features: Tensor, mirrored: Tensor | None) -> tuple[Tensor, Tensor]:
-        maps = _GAIN * self.logits(features, mirrored).float()
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        maps = _GAIN * self.logits(features).float()
         suspicion, votes = maps[:, :1].flatten(2), maps[:, 1:].flatten(2)
         attention = suspicion.softmax(dim=2)
         logs = (attention * votes).sum(dim=2).log_softmax(dim=1)

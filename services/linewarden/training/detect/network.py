@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from linewarden.training.backbone import Backbone, ClassLogits, conv
+from linewarden.training.backbone import Backbone, conv
 from linewarden.training.detect.cells import BINS, STRIDES, distances, line_up, pick, to_boxes
 from linewarden.training.detect.loss import detection_loss
 from linewarden.training.plan import Batch, Network
@@ -24,17 +24,17 @@ class Detector(Network):
         self.decode = _Decode(classes, candidates)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        boxes, scores, labels = self.decode(self._maps(image, None))
+        boxes, scores, labels = self.decode(self._maps(image))
         return boxes, scores, labels
 
     def loss(self, batch: Batch) -> Tensor:
         assert batch.boxes is not None and batch.labels is not None
-        cells = line_up(self._maps(batch.image, batch.mirrored))
+        cells = line_up(self._maps(batch.image))
         return detection_loss(cells, batch.boxes, batch.labels)
 
-    def _maps(self, image: Tensor, mirrored: Tensor | None) -> list[tuple[Tensor, Tensor]]:
+    def _maps(self, image: Tensor) -> list[tuple[Tensor, Tensor]]:
         levels = self.pyramid(self.backbone(image))
-        return [head(level, mirrored) for head, level in zip(self.heads, levels, strict=True)]
+        return [head(level) for head, level in zip(self.heads, levels, strict=True)]
 
 
 class _Pyramid(nn.Module):
@@ -76,14 +76,15 @@ class _Head(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.tower = conv(_WIDTH, _WIDTH, 3)
-        self.logits = ClassLogits(_WIDTH, classes, start=math.log(_PRIOR / (1 - _PRIOR)))
+        self.logits = nn.Conv2d(_WIDTH, classes, 1)
+        self.logits.bias = nn.Parameter(torch.full([classes], math.log(_PRIOR / (1 - _PRIOR))))
         self.edges = nn.Conv2d(_WIDTH, 4 * BINS, 1)
         # Boxes start small, so that a small defect overlaps its cells' boxes from the first step.
         self.edges.bias = nn.Parameter(-0.4 * distances(torch.device("cpu")).repeat(4))
 
-    def forward(self, level: Tensor, mirrored: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(self, level: Tensor) -> tuple[Tensor, Tensor]:
         level = self.tower(level)
-        return self.logits(level, mirrored), self.edges(level)
+        return self.logits(level), self.edges(level)
 
 
 class _Decode(nn.Module):

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from torch.nn.utils.rnn import pad_sequence
 
 from linewarden.contract.geometry import Image
-from linewarden.inference.boxes import Floats
 from linewarden.preprocess.decode import as_rgb
-from linewarden.training.augment import factor, mirroring, relight
+from linewarden.training.augment import factor, relight
 from linewarden.training.canvases import Canvases, Order
+from linewarden.training.mirrors import safe_mirrors
 from linewarden.training.plan import Batch
 
 _MOSAIC = 0.4  # the share of tiles that are pieced together from four photos
@@ -37,6 +37,7 @@ class BoxBatches:
         empty = np.array([len(boxes) == 0 for boxes in self._boxes])
         weight = min(1, (~empty).sum() / 2 / max(1, empty.sum()))
         self._order = Order(np.where(empty, weight, 1.0), seed)
+        self._mirrors = self._safe_mirrors()
         pixels = sum(crop.width * crop.height for crop in canvases.crops)
         self.epoch_steps = max(len(canvases), pixels / size[0] / size[1]) / batch
 
@@ -45,18 +46,28 @@ class BoxBatches:
         width, height = self._size
         images = np.empty((self._batch, height, width, 3), np.uint8)
         photos = iter(self._order.batch(step, 4 * self._batch))
-        signs = np.array([mirroring(rng) for _ in images])
-        filled = (self._fill(*each, photos, rng) for each in zip(images, signs, strict=True))
-        boxes, labels = zip(*filled, strict=True)
+        boxes, labels = zip(*(self._fill(tile, photos, rng) for tile in images), strict=True)
         return Batch(
             torch.from_numpy(images),
             pad_sequence([torch.from_numpy(x) for x in labels], True, padding_value=-1),
             pad_sequence([torch.from_numpy(x) for x in boxes], True),
-            torch.from_numpy(signs.min(axis=1) < 0),
         )
 
+    def _safe_mirrors(self) -> NDArray[np.float64]:
+        every = [(photo, box) for photo, boxes in enumerate(self._boxes) for box in boxes]
+
+        def cut(index: int) -> Image:
+            photo, box = every[index]
+            image = self._canvases.image(photo)
+            (x0, y0), (x1, y1) = (
+                box.reshape(2, 2).astype(int).clip(0, np.array(image.shape[1::-1]) - 1)
+            )
+            return image[y0 : y1 + 1, x0 : x1 + 1]
+
+        return safe_mirrors(np.concatenate([each.labels for each in self._canvases.samples]), cut)
+
     def _fill(
-        self, tile: Image, signs: Floats, photos: Iterator[int], rng: np.random.Generator
+        self, tile: Image, photos: Iterator[int], rng: np.random.Generator
     ) -> tuple[Boxes, Labels]:
         width, height = self._size
         windows = [(0, 0, width, height)]
@@ -66,14 +77,14 @@ class BoxBatches:
         # One row of padding, so that a batch of good parts still has a box axis.
         boxes, labels = [np.zeros((1, 4), np.float32)], [np.array([-1])]
         for (x0, y0, x1, y1), index in zip(windows, photos, strict=False):
-            pixels, seen, kept = self._window(index, np.array([x1 - x0, y1 - y0]), signs, rng)
+            pixels, seen, kept = self._window(index, np.array([x1 - x0, y1 - y0]), rng)
             tile[y0:y1, x0:x1] = as_rgb(relight(pixels, rng, _LIGHT))
             boxes.insert(0, seen + np.array([x0, y0, x0, y0], np.float32))
             labels.insert(0, kept)
         return np.concatenate(boxes), np.concatenate(labels)
 
     def _window(
-        self, index: int, size: NDArray[np.int64], signs: Floats, rng: np.random.Generator
+        self, index: int, size: NDArray[np.int64], rng: np.random.Generator
     ) -> tuple[Image, Boxes, Labels]:
         """A part of a canvas, zoomed and mirrored, with the boxes that show in it."""
         image, boxes = self._canvases.image(index), self._boxes[index]
@@ -84,7 +95,7 @@ class BoxBatches:
         if len(boxes) and rng.random() < _AT_A_BOX:
             aim = boxes[rng.integers(len(boxes))].reshape(2, 2).mean(axis=0)
             low, high = np.clip([aim - 0.8 * reach, aim + 0.8 * reach], low, high)
-        linear = np.diag(signs * zoom)
+        linear = np.diag(rng.choice(self._mirrors) * zoom)
         shift = size / 2 - linear @ rng.uniform(low, high)
 
         between_centres = np.column_stack([linear, shift + linear.sum(axis=1) / 2 - 0.5])
