@@ -17,6 +17,10 @@ Outputs: TypeAlias = Mapping[str, NDArray[np.float32]]
 Model: TypeAlias = Callable[[Image], Outputs]
 """One RGB tile in, the model's outputs for it by name. Safe to call from many threads."""
 
+# OpenVINO's first tensor from an array takes a lock and then the GIL, so two threads that race to
+# it deadlock. Here it is made on one.
+ov.Tensor(np.zeros(1, np.uint8), shared_memory=True)
+
 
 def float_types(precision: Precision) -> list[str]:
     """The types in which this CPU can do a model's floating-point work, fastest first."""
