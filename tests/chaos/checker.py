@@ -65,11 +65,11 @@ class Case:
                 yield call, entry
 
     def calm_calls(self):
-        outages, limit = self.evidence.outages, self.evidence.limit_s
+        outages = self.evidence.outages
         return [
             call
             for call in self.evidence.calls
-            if call.fresh and not any(o.began - limit < call.sent < o.ended for o in outages)
+            if call.fresh and not any(o.overlaps(call) for o in outages)
         ]
 
 
@@ -128,6 +128,10 @@ def not_ok_parts_missing_frames(case):
 
 
 def other_parts_missing_frames(case):
+    cut_off = [o for o in case.evidence.outages if "queue" in o.fault or o.gateway is not None]
+    for name in short_records(case):
+        if not any(outage.overlaps(call) for outage in cut_off for call in case.calls[name]):
+            yield f"{name}: the record lacks a view that came on a stream"
     for name, (verdict, _) in case.standing.items():
         sent, judged = [part.frames.keys() for part in case.parts(name)], _digests(verdict).keys()
         whole = not any(call.streamed for call in case.calls.get(name, ()))
@@ -200,6 +204,16 @@ CHECKS = {
 def is_deserved(call):
     told = call.verdict and (call.verdict.outcome, call.verdict.cause)
     return told == DESERVED[call.part.truth]
+
+
+def short_records(case):
+    """Names whose views all came on streams, well before a verdict that does not show them all."""
+    for name, (verdict, _) in case.standing.items():
+        calls = case.calls.get(name, ())
+        early = verdict.decide_time.ToMilliseconds() / 1000 - case.evidence.limit_s / 2
+        came = all(call.streamed and call.verdict and call.sent < early for call in calls)
+        if calls and came and _digests(verdict).keys() != calls[0].part.frames.keys():
+            yield name
 
 
 def calls_to_living_gateways(evidence):

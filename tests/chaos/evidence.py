@@ -64,6 +64,9 @@ class Outage:
     archived: float | None
     ended: float  # when the plant was seen to be whole, or was given up on
 
+    def overlaps(self, call):
+        return self.began < call.ended and call.sent < self.ended
+
 
 class Entry(NamedTuple):
     verdict: Verdict

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from chaos.checker import Case, calls_to_living_gateways, check, is_deserved
+from chaos.checker import Case, calls_to_living_gateways, check, is_deserved, short_records
 from chaos.faults import ROLES, Fault, inflict
 from chaos.mes import sending
 from chaos.parts import DEADLINE_S
@@ -29,7 +29,7 @@ FAULTS = [
 ]
 TRANSIT_S = 0.1  # to the gateway and back, which the deadline does not cover
 
-_CALM_PARTS = 100  # before the first fault, and after the last
+_CALM_S = 4  # before each fault, and after the last
 _SHOWN = 5  # breaches of each check
 
 
@@ -37,14 +37,14 @@ def run(plant, faults, parts, rate, transit_s=TRANSIT_S):
     """The evidence of at least this many parts."""
     calls, outages, limit_s = [], [], DEADLINE_S + transit_s
     with sending(plant.up.addresses, rate, limit_s + 0.5, calls.append) as mes:
-        time.sleep(_CALM_PARTS / rate)
         for fault in faults:
+            time.sleep(_CALM_S)
             gateway = sum(outage.gateway is not None for outage in outages) % 2
             outages.append(outage := inflict(fault, plant, calls, gateway))
             print(describe(outage, calls), flush=True)
             if not (outage.passing and outage.archived):
                 break
-        time.sleep(max(_CALM_PARTS, parts - mes.parts + 1) / rate)
+        time.sleep(max(_CALM_S, (parts - mes.parts + 1) / rate))
     with suppress(AssertionError):  # then the checker says what is missing
         until(plant.is_archived)
     return plant.evidence(calls, outages, limit_s)
@@ -55,7 +55,7 @@ def describe(outage, calls):
     lost = Counter(
         _answer(call)
         for call in calls
-        if outage.began < call.ended and call.sent < outage.ended
+        if outage.overlaps(call)
         if call.fresh and call.part.truth == "good" and not is_deserved(call)
     )
     passing, archived = (
@@ -76,6 +76,7 @@ def report(evidence):
     print(f"{sum(map(is_deserved, calm))} of {len(calm)} calls between faults were judged rightly")
     overruled = Counter(_answer(call) for call, _ in case.overruled())
     print(f"answers that differ from the verdict that stands: {dict(overruled)}")
+    print(f"records that lack a streamed view: {len(list(short_records(case)))}")
     slowest = max(call.ended - call.sent for call in living)
     print(f"the slowest of {len(living)} calls to a living gateway took {slowest:.3f} s\n")
     breaches = check(evidence)

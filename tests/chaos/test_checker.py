@@ -183,6 +183,14 @@ class TestDoctored:
         broken.record(verdict)
         assert "the views that came" in broken.finds("other parts missing frames")
 
+    def test_a_streamed_view_that_the_record_leaves_out(self, broken):
+        broken.tell(streamed=True, sent=broken.call.sent - broken.evidence.limit_s)
+        verdict = copy(broken.verdict)
+        verdict.views[0].ClearField("frame")
+        broken.record(verdict)
+        broken.evidence.outages.clear()
+        assert f"{broken.name}: the record lacks" in broken.finds("other parts missing frames")
+
     def test_a_row_that_is_missing_or_outdone(self, bad):
         row, index = bad.row(), bad.evidence.index
         index.append(row | {"cursor": "", "outcome": "OK"})
