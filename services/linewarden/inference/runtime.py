@@ -17,9 +17,9 @@ Outputs: TypeAlias = Mapping[str, NDArray[np.float32]]
 Model: TypeAlias = Callable[[Image], Outputs]
 """One RGB tile in, the model's outputs for it by name. Safe to call from many threads."""
 
-# OpenVINO's first tensor from an array takes a lock and then the GIL, so two threads that race to
-# it deadlock. Here it is made on one.
-ov.Tensor(np.zeros(1, np.uint8), shared_memory=True)
+# OpenVINO's first exchange with NumPy takes a lock and then the GIL, so two threads that race to it
+# deadlock. Here it is made on one, both ways.
+_ = ov.Tensor(np.zeros(1, np.uint8), shared_memory=True).data
 
 
 def float_types(precision: Precision) -> list[str]:
