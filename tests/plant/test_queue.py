@@ -135,7 +135,7 @@ def test_a_queue_out_of_memory_refuses(stages, connect, recipe):
 
 
 def test_parts_are_rejected_while_the_queue_or_its_workers_are_away(
-    stages, connect, real_queue, hurried
+    stages, connect, open_stream, real_queue, hurried
 ):
     client, ids = connect(stages.serve(hurried)), map(str, range(10**6))
 
@@ -147,7 +147,11 @@ def test_parts_are_rejected_while_the_queue_or_its_workers_are_away(
         assert (verdict.cause, verdict.frames_not_kept) == (CAUSE_NO_WORKER, [])
     eventually(lambda: inspect().outcome == OUTCOME_OK)
     with real_queue.frozen():
+        stream = open_stream(client)
+        stream.send("top", good_png(), "split")
         assert inspect().cause == CAUSE_DEADLINE_MISSED
+        views = stream.receive().verdict.views
+        assert [view.cause for view in views] == [CAUSE_DEADLINE_MISSED, CAUSE_NO_WORKER]
     eventually(lambda: inspect().outcome == OUTCOME_OK)
     stages.stop("preprocess")
     assert inspect().cause == CAUSE_NO_WORKER

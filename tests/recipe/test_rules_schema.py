@@ -1,5 +1,7 @@
+import shutil
 from pathlib import Path
 
+import onnx
 import pytest
 import yaml
 
@@ -14,8 +16,12 @@ from support.toy_classes import toy_class_recipe
 ZONE = {"x": 0, "y": 0, "width": 9, "height": 9}
 
 
-def test_a_recipe_written_by_0_1_0_keeps_its_version_and_verdicts():
-    inspector = Inspector(Path(__file__).with_name("format-1"))
+def test_a_recipe_written_by_0_1_0_keeps_its_version_and_verdicts(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "recipe")
+    graph = folder / "models/toy/1/model.textproto"  # kept as text, so that it can be read
+    onnx.save(onnx.load(graph), graph.with_suffix(".onnx"))
+
+    inspector = Inspector(folder)
     assert inspector.recipe.version == "9e92cddab0516697"
     assert inspector.inspect(toy.good_image()).outcome == pb.OUTCOME_OK
     assert inspector.inspect(toy.bad_image()).disposition == "scrap"

@@ -15,6 +15,7 @@ from typing import Any
 
 from redis import OutOfMemoryError
 
+from linewarden.aggregator.rules import undecided_view
 from linewarden.contract.v1.verdict_pb2 import CAUSE_NO_WORKER, CAUSE_OVERLOADED, Verdict
 from linewarden.gateway.examiner import QUEUE_SHARE, QUEUE_TOO_LONG
 from linewarden.gateway.part import Part, same_frame
@@ -33,6 +34,7 @@ class _Errand:
     number: int
     submitted: asyncio.Task[None] | None = None  # its latest views, which follow the earlier ones
     sending_id: str = ""
+    whole: bool = False  # no other gateway has any of its views
 
 
 class Dispatcher:
@@ -53,20 +55,24 @@ class Dispatcher:
         if (errand := self._errands.get(part)) is None:
             errand = self._errands[part] = _Errand(next(self._numbers))
             self._listening[errand.number] = part
+        errand.whole = whole
         submit = self._submit(part, errand, list(views), whole, errand.submitted)
         errand.submitted = self._start(submit)
 
     async def recall(self, part: Part) -> None:
-        errand = self._errands.get(part)
-        if errand is None or not errand.sending_id:
-            return
+        if (errand := self._errands.get(part)) is None:
+            return None
         deadline = part.deadline  # most of the time that is left is the ledger's
+        until = deadline.checks + (deadline.ledger - deadline.checks) / 3
         with suppress(OSError):
-            async with asyncio.timeout_at(
-                deadline.checks + (deadline.ledger - deadline.checks) / 3
-            ):
-                if fields := await self._queue.call("HGETALL", sending_key(part.name)):
-                    await self._adopt(part, Sending.parse(fields), self._listener(errand))
+            async with asyncio.timeout_at(until):
+                key = sending_key(part.name)
+                if errand.sending_id and (fields := await self._queue.call("HGETALL", key)):
+                    return await self._adopt(part, Sending.parse(fields), self._listener(errand))
+        if not errand.whole:  # so that no camera is blamed for a view that another gateway has
+            reason = "the queue cannot say whether it came"
+            for view in part.recipe.spec.views.keys() - part.digests.keys():
+                part.add_result(undecided_view(view, CAUSE_NO_WORKER, reason))
 
     def release(self, part: Part, verdict: Verdict | None) -> None:
         if errand := self._errands.pop(part, None):
