@@ -137,7 +137,12 @@ def starting(data, *arguments, environment=None):
         try:
             yield Up(process, data, errors)
         finally:
-            for each in [root, *root.children(recursive=True)] if root.is_running() else []:
+            family = [root, *root.children(recursive=True)] if root.is_running() else []
+            with suppress(subprocess.TimeoutExpired):  # two signals: no drain, but it tidies up
+                process.send_signal(signal.SIGTERM)
+                process.send_signal(signal.SIGINT)
+                process.wait(10)
+            for each in family:
                 with suppress(psutil.NoSuchProcess):
                     each.kill()
 

@@ -22,6 +22,7 @@ from linewarden.plant.servers.triton import triton_server
 from linewarden.plant.settings import Settings
 
 _SERVERS = "queue", "ledger", "minio", "ray"
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,8 @@ def _serves(address: str) -> bool:
     """Whatever it answers: a gateway that has lost Redis is not mended by a restart."""
     try:
         with open_channel(address) as channel:
-            channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=PROBE_SECONDS)
+            check: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_HEALTH_CHECK)
+            check(b"", timeout=PROBE_SECONDS)
     except grpc.RpcError as error:
         return error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED  # flooded, but alive
     return True

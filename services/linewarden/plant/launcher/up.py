@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from linewarden.contract.errors import InputError
-from linewarden.gateway.claims import by_name as by_name
-from linewarden.gateway.claims import parse_loopback, sole_use_of
+from linewarden.gateway.claims import by_name, parse_loopback, sole_use_of
 from linewarden.plant.launcher import sessions
 from linewarden.plant.launcher.child import Child, Patience
 from linewarden.plant.launcher.folder import PLANT_FOLDER, SECRETS_FILE, STATE_FILE, read, write
@@ -97,7 +96,9 @@ class _Plant:
         await _awaiting("the recipes to be loaded by ray and triton", rollout)
         log.info(
             "the archive is the S3 bucket %s at %s. Its keys are in %s",
-            *(settings.s3_bucket, settings.s3_url, self._folder / SECRETS_FILE),
+            settings.s3_bucket,
+            settings.s3_url,
+            self._folder / SECRETS_FILE,
         )
         for address in gateways:
             self._announce(address)
