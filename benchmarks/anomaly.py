@@ -27,7 +27,17 @@ COLUMNS = (
 def train(data: Path, recipe: Path, seed: str) -> tuple[float, float]:
     """Wall seconds and peak gigabytes of the whole command."""
     start = time.perf_counter()
-    command = [*COMMAND, "train", str(data), "--out", str(recipe), "--seed", seed]
+    command = [
+        *COMMAND,
+        "train",
+        str(data),
+        "--model",
+        "anomaly",
+        "--out",
+        str(recipe),
+        "--seed",
+        seed,
+    ]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -1,4 +1,4 @@
-"""Recipes trained on public data with the defaults, once for each state of the source."""
+"""Default anomaly recipes for public data, trained once for each state of the source."""
 
 import hashlib
 import shutil
@@ -18,6 +18,6 @@ def trained(data, name):
     folder = _CACHE / name / source.hexdigest()[:16] / name
     if not (folder / "recipe.yaml").exists():
         shutil.rmtree(_CACHE / name, ignore_errors=True)
-        done = run("train", data / name, "--out", folder)
+        done = run("train", data / name, "--model", "anomaly", "--out", folder)
         assert done.returncode == 0, done.stderr
     return folder

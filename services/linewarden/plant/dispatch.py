@@ -61,14 +61,15 @@ class Dispatcher:
 
     async def recall(self, part: Part) -> None:
         if (errand := self._errands.get(part)) is None:
-            return None
+            return
         deadline = part.deadline  # most of the time that is left is the ledger's
         until = deadline.checks + (deadline.ledger - deadline.checks) / 3
         with suppress(OSError):
             async with asyncio.timeout_at(until):
                 key = sending_key(part.name)
                 if errand.sending_id and (fields := await self._queue.call("HGETALL", key)):
-                    return await self._adopt(part, Sending.parse(fields), self._listener(errand))
+                    await self._adopt(part, Sending.parse(fields), self._listener(errand))
+                    return
         if not errand.whole:  # so that no camera is blamed for a view that another gateway has
             reason = "the queue cannot say whether it came"
             for view in part.recipe.spec.views.keys() - part.digests.keys():
