@@ -10,6 +10,7 @@ from linewarden.recipe.card import InputSpec
 from linewarden.training.canvases import Canvases
 from linewarden.training.classify.batches import SOME_DEFECT, ClassBatches
 from linewarden.training.classify.graft import graft
+from linewarden.training.export import to_onnx
 from linewarden.training.fit import fit, make_plan
 from linewarden.training.job import Job
 from linewarden.training.plan import Batch
@@ -47,9 +48,11 @@ def test_probabilities_sum_to_one_whichever_class_is_good(good):
     samples = [sample(surface(n)[0], [n]) for n in range(3)]
     plan = make_plan("classifier", Job(samples, [], classes=3, good=good, scale=0.5))
     assert plan.network.loss(plan.draw(0)).isfinite()
-    probabilities = plan.network.eval()(plan.draw(0).image)
-    assert probabilities.shape == (16, 3)
-    assert probabilities.sum(dim=1).tolist() == pytest.approx([1] * 16, abs=1e-5)
+    image = plan.draw(0).image
+    graph = to_onnx(plan.network, {"image": image}, ["probabilities"]).SerializeToString()
+    served = OpenVinoModel(graph)(image[0].numpy())["probabilities"]
+    assert served.tolist() == pytest.approx(plan.network(image)[0].tolist(), abs=1e-4)
+    assert served.shape == (3,) and served.sum() == pytest.approx(1, abs=1e-5)
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """What the default detector and classifier are built from, made quick to train on a CPU."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -41,7 +43,7 @@ def conv(before: int, after: int, kernel: int, stride: int = 1, dilation: int = 
 def adamw(network: nn.Module, rate: float, decay: float) -> torch.optim.AdamW:
     """Weight decay spares biases and normalisation."""
     learnt = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [parameter for parameter in learnt if parameter.ndim > 1]},
         {"params": [parameter for parameter in learnt if parameter.ndim <= 1], "weight_decay": 0},
     ]

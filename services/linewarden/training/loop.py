@@ -1,8 +1,10 @@
 """The one training loop: any family's plan, on a CUDA GPU when there is one."""
 
 import copy
+import ctypes
 import itertools
 import math
+import platform
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,6 +29,7 @@ def best_device() -> torch.device:
 
 def run(plan: Plan, job: Job, position: Position) -> Position:
     """Train `plan.network` from this position to the end, and leave it on the CPU for export."""
+    _keep_freed_memory()
     device = best_device()
     network = _ready(plan.network, device)
     averaged = copy.deepcopy(network) if plan.averaged else network
@@ -103,6 +106,14 @@ def _schedule(plan: Plan, job: Job, start: Position) -> Callable[[int], float]:
     return share_done
 
 
+def _keep_freed_memory() -> None:
+    """Otherwise glibc gives a step's tensors back to the system, and the next faults them in."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 2**30)
+        mallopt(mmap_threshold, 2**25)  # the most that it takes
+
+
 def _ready(network: Network, device: torch.device) -> Network:
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     for module in network.modules():
@@ -123,7 +134,7 @@ def _has_bf16(device: torch.device) -> bool:
     """In hardware, since its emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 @torch.no_grad()

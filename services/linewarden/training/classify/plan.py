@@ -16,14 +16,16 @@ from linewarden.training.pretrained import load_pretrained
 
 WEIGHTS = "timm/mobilenetv3_large_100.ra_in1k"
 
-_BATCH = 16
-_SIDES = (128, 320)  # the least and the most, as the side of a square of the input's area
+_STEP_PIXELS = 16 * 288**2  # at most, which bounds a step's time and memory
+_SIDES = (128, 384)  # the least and the most, as the side of a square of the input's area
 
 
 def plan(job: Job) -> Plan:
     pretrained = load_pretrained(job.weights or WEIGHTS)
-    spec = InputSpec(size=_input_size(job))
-    batches = ClassBatches(Canvases(job.train, spec), _BATCH, job.seed, job.good)
+    width, height = _input_size(job)
+    spec = InputSpec(size=(width, height))
+    batch = 2 * min(8, max(1, round(_STEP_PIXELS / width / height / 2)))  # the loss takes halves
+    batches = ClassBatches(Canvases(job.train, spec), batch, job.seed, job.good)
     return Plan(
         network=Classifier(pretrained, job.classes, job.good),
         input=spec,
