@@ -57,6 +57,7 @@ def run(
     epochs: float | None = None,
     scale: float | None = None,
     weights: str | None = None,
+    shrink: float | None = typer.Option(None, help="Reduce the input as a lack of time would."),
     validation: int | None = typer.Option(None, help="Keep about so many photos for thresholds."),
     on_torch: bool = typer.Option(DEVICE.type == "cuda", help="Score the network in torch too."),
 ) -> None:
@@ -71,6 +72,8 @@ def run(
     options = TrainOptions(
         model=family, minutes=minutes, epochs=epochs, scale=scale, weights=weights
     )
+    if shrink:
+        mock.patch.object(fit, "_shrink", return_value=shrink).start()
     with mock.patch.object(loop, "run", wraps=loop.run) as training_loop:  # keeps the network
         training = train(open_labelled(data, family, validation), folder, options, reporter())
     record("training", describe(training))
@@ -165,6 +168,7 @@ def describe(training: Training) -> dict[str, object]:
         "device": torch.cuda.get_device_name() if DEVICE.type == "cuda" else "CPU",
         "cores": cpu_count(),
         "seconds": round(training.seconds),
+        "cpu_seconds": round(time.process_time()),
         "steps": fitted.steps,
         "epochs": round(fitted.epochs, 1),
         "input": fitted.input.model_dump(exclude_defaults=True),

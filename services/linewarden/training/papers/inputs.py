@@ -7,6 +7,7 @@ from linewarden.training.canvases import Canvases
 from linewarden.training.detect.scale import box_sides
 from linewarden.training.detect.tiles import BoxBatches
 from linewarden.training.job import Job
+from linewarden.training.loop import best_device
 
 _STEP = 32  # a reduced side is a multiple of this
 _LEAST_SIDE = 96
@@ -48,6 +49,13 @@ def detector_input(job: Job, size: tuple[int, int], smallest_box: float) -> Inpu
 
 def tile_size(spec: InputSpec) -> tuple[int, int]:
     return spec.size or (spec.max_side, spec.max_side)
+
+
+def ssd_batch(side: int, published: int) -> int:
+    """Tiles in a step. A CPU gains nothing from the papers' 16, which would take 8 GB."""
+    if side == published and best_device().type == "cuda":
+        return 16
+    return min(8, 2**20 // side**2)
 
 
 def box_batches(job: Job, spec: InputSpec, batch: int) -> BoxBatches:

@@ -9,6 +9,7 @@ from linewarden.training.papers.cbam_cae import maths
 from linewarden.training.plan import Batch, Network
 
 _UNMASKED = 0.2  # of the score, the most heat that a pixel outside the mask has
+_SLOPE = 1e-3  # the heat in the mask is just so uneven that the strongest finding comes first
 
 
 class ContextModule(nn.Module):
@@ -49,12 +50,12 @@ class CbamCae(Network):
         )
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """The heat equals the score inside the defect mask, so the mask gives the findings."""
+        """The heat is at the score inside the defect mask, so the mask gives the findings."""
         picture = _as_picture(image)
         restored = self.restore(picture)
         score = maths.psnr_score(restored, picture)
         enhanced, mask = maths.defect_mask(restored, picture)
-        share = torch.max(mask.float(), _UNMASKED * enhanced)
+        share = torch.where(mask, 1 - _SLOPE * (1 - enhanced), _UNMASKED * enhanced)
         return share.squeeze(1) * score.view(-1, 1, 1), score
 
     def restore(self, picture: Tensor) -> Tensor:

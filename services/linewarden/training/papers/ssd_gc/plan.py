@@ -2,7 +2,7 @@
 
 from linewarden.training.job import Job
 from linewarden.training.papers.backbones import RESNET_50, load_backbone
-from linewarden.training.papers.inputs import box_batches, detector_input, input_side
+from linewarden.training.papers.inputs import box_batches, detector_input, input_side, ssd_batch
 from linewarden.training.papers.schedule import drops, sgd, shortened
 from linewarden.training.papers.ssd import smallest_box
 from linewarden.training.papers.ssd_gc.network import SsdGc
@@ -22,7 +22,8 @@ def plan(job: Job) -> Plan:
         for early in (resnet.conv1, resnet.bn1, resnet.layer1):
             early.requires_grad_(False)
     spec = detector_input(job, (side, side), smallest_box(side))
-    batches = box_batches(job, spec, 16 if side == SIDE else 8)
+    batch = ssd_batch(side, SIDE)
+    batches = box_batches(job, spec, batch)
     published = Plan(
         network=network,
         input=spec,
@@ -31,7 +32,7 @@ def plan(job: Job) -> Plan:
         rate=drops(75_000 / _STEPS, 90_000 / _STEPS),
         epoch_steps=batches.epoch_steps,
         steps=_STEPS,
-        fewest_steps=2000,
+        fewest_steps=32_000 // batch,
         weights=pretrained.name,
         licence=pretrained.licence,
         int8=False,

@@ -9,7 +9,7 @@ from linewarden.training.papers.backbones import (
     load_backbone,
     vgg_convolutions,
 )
-from linewarden.training.papers.inputs import box_batches, detector_input, input_side
+from linewarden.training.papers.inputs import box_batches, detector_input, input_side, ssd_batch
 from linewarden.training.papers.schedule import adam, drops, shortened
 from linewarden.training.papers.ssd import smallest_box
 from linewarden.training.papers.ssd_rfb.network import SsdRfb
@@ -26,7 +26,8 @@ def plan(job: Job) -> Plan:
     if side < SIDE:
         freeze_convolutions(network.to_conv4_3, 4)
     spec = detector_input(job, (side, side), smallest_box(side))
-    batches = box_batches(job, spec, 16 if side == SIDE else 8)
+    batch = ssd_batch(side, SIDE)
+    batches = box_batches(job, spec, batch)
     published = Plan(
         network=network,
         input=spec,
@@ -35,7 +36,7 @@ def plan(job: Job) -> Plan:
         rate=drops(0.5, by=5),
         epoch_steps=batches.epoch_steps,
         steps=math.ceil(200 * batches.epoch_steps),
-        fewest_steps=1200,
+        fewest_steps=20_000 // batch,
         weights=pretrained.name,
         licence=pretrained.licence,
         int8=False,
