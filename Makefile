@@ -5,7 +5,7 @@ STUBS := services/linewarden/contract/v1
 
 CLOSED := tests/loopback-only
 
-.PHONY: demo install servers test quick chaos soak lint format proto stubs bench bench-plant
+.PHONY: demo install servers test quick chaos soak lint format proto stubs bench bench-labels bench-plant
 
 demo: install ## Train on rendered bottles, and inspect a line of them
 	$(BIN)/linewarden demo
@@ -61,9 +61,18 @@ bench: .venv/dev.done ## Accuracy and speed on the data sets in LINEWARDEN_DATA
 	$(BIN)/python benchmarks/locate.py
 	$(BIN)/python benchmarks/serve.py build/bench/mvtec-screw $(LINEWARDEN_DATA)/mvtec-screw/train/good
 
+bench-labels: .venv/dev.done build/peers/done ## The detector and classifier beside their peers
+	$(BIN)/python benchmarks/detect.py build/bench $(abspath build/peers/bin/python)
+	$(BIN)/python benchmarks/classify.py build/bench
+
 bench-plant: servers build/bench/mvtec-screw ## The plant beside the bare loop and stock Ray Serve
 	$(BIN)/python benchmarks/triton_call.py build/bench/mvtec-screw
 	$(CLOSED) $(BIN)/python benchmarks/plant.py build/bench/mvtec-screw $(LINEWARDEN_DATA)/mvtec-screw/train/good
+
+build/peers/done:
+	$(PYTHON) -m venv build/peers
+	build/peers/bin/pip install ultralytics onnx
+	touch $@
 
 build/bench/mvtec-screw: | .venv/dev.done
 	$(BIN)/linewarden train $(LINEWARDEN_DATA)/mvtec-screw --out $@
