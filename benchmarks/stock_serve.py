@@ -13,6 +13,7 @@ import signal
 import socket
 import threading
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -70,9 +71,9 @@ class Ingress:
         return InspectResponse(verdict=verdict)
 
 
-def main(recipe: Path, data: Path = typer.Option()) -> None:  # noqa: B008
+def main(recipe: Path, data: Annotated[Path, typer.Option()]) -> None:
     keep_ray_at_home(data)
-    os.environ["RAY_worker_niceness"] = "0"  # as the plant's replicas have
+    os.environ.update(RAY_worker_niceness="0")  # as the plant's replicas have
     import ray  # only now, as it reads the environment when it is imported
     from ray import serve
 
