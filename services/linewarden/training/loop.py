@@ -133,8 +133,8 @@ def _backward(network: Network, batch: Batch, device: torch.device) -> float:
 def _has_bf16(device: torch.device) -> bool:
     """In hardware, since its emulation is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 @torch.no_grad()
