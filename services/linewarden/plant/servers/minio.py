@@ -19,6 +19,9 @@ def minio_server(folder: Path, port: int, access_key: str, secret_key: str) -> S
         "MINIO_BROWSER": "off",
         "MINIO_UPDATE": "off",
         "MINIO_CALLHOME_ENABLE": "off",
+        # It would walk every object once a minute, for usage figures and lifecycle rules that the
+        # plant does not use, with memory that grows with the bucket.
+        "_MINIO_SCANNER": "off",
     }
     url = f"http://{HOST}:{port}"
     return Server("minio", argv, environment, folder, url, lambda: _takes_writes(port))
