@@ -27,6 +27,9 @@ def test_a_rare_class_comes_more_often_and_only_good_parts_are_painted():
     )
     assert set(plain.tolist()) == {0, 1} and 15 <= plain.sum() <= 19  # of 100, where 2 are
     assert set(painted.tolist()) == {SOME_DEFECT, 0, 1}
+    drawn = (painted == 0).float().mean().item()
+    odds = ClassBatches(canvases, 20, 0, good=0).good_odds()
+    assert odds == pytest.approx(49 * (1 - drawn) / drawn, rel=0.3)
 
 
 def test_a_graft_brings_the_suspect_place_and_its_label_to_good_hosts_only(monkeypatch):

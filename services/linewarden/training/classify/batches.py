@@ -32,7 +32,8 @@ class ClassBatches:
         self._canvases, self._batch, self._seed = canvases, batch, seed
         self._labels = np.array([sample.labels[0] for sample in canvases.samples], np.int64)
         self._good = np.flatnonzero(self._labels == good)
-        self._order = Order(np.bincount(self._labels)[self._labels] ** -_BALANCE, seed)
+        self._weights = np.bincount(self._labels)[self._labels] ** -_BALANCE
+        self._order = Order(self._weights, seed)
         self._mirrors = safe_mirrors(self._labels, canvases.image)
         self.epoch_steps = len(canvases) / batch
 
@@ -41,6 +42,14 @@ class ClassBatches:
         photos = [self._photo(index, rng) for index in self._order.batch(step, self._batch)]
         images = np.stack([_vary(image, rng.choice(self._mirrors), rng) for image, _ in photos])
         return Batch(torch.from_numpy(images), torch.tensor([label for _, label in photos]))
+
+    def good_odds(self) -> float:
+        """How many times better the odds of a good part are in the data than in the batches."""
+        given = len(self._good) / len(self._labels)
+        if not 0 < given < 1:
+            return 1
+        drawn = (1 - _PAINTED) * self._weights[self._good].sum() / self._weights.sum()
+        return float(given / (1 - given) * (1 - drawn) / drawn)
 
     def _photo(self, index: int, rng: np.random.Generator) -> tuple[Image, int]:
         if len(self._good) and rng.random() < _PAINTED:

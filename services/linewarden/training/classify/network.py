@@ -4,6 +4,7 @@ A defect may fill one cell in three hundred. A mean over the photo would drown i
 network to tell its few defective photos by their backgrounds.
 """
 
+import math
 from typing import Self
 
 import torch
@@ -23,13 +24,16 @@ _SMOOTHING = 0.05
 
 
 class Classifier(Network):
-    def __init__(self, pretrained: Pretrained, classes: int, good: int | None) -> None:
+    def __init__(
+        self, pretrained: Pretrained, classes: int, good: int | None, good_odds: float
+    ) -> None:
+        """Once it is trained, the odds that a part is good are multiplied by `good_odds`."""
         super().__init__()
         self.good = good
         self.backbone = Backbone(pretrained, (STRIDE,))
         (channels,) = self.backbone.channels
         self.neck = nn.Sequential(conv(channels, _WIDTH, 1), conv(_WIDTH, _WIDTH, 1))
-        self.decode = _Decode(classes, good)
+        self.decode = _Decode(classes, good, good_odds)
 
     def train(self, mode: bool = True) -> Self:
         """The backbone keeps its pretrained statistics: a batch of look-alikes gives poor ones."""
@@ -69,9 +73,9 @@ class Classifier(Network):
 class _Decode(nn.Module):
     """To the log of each class's probability (n, classes), and a suspicion (n, rows, columns)."""
 
-    def __init__(self, classes: int, good: int | None) -> None:
+    def __init__(self, classes: int, good: int | None, good_odds: float) -> None:
         super().__init__()
-        self.good = good
+        self.good, self.good_odds = good, good_odds
         self.logits = nn.Conv2d(_WIDTH, 1 + classes - (good is not None), 1)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
@@ -84,5 +88,7 @@ class _Decode(nn.Module):
         # A part is as suspect as its worst cells, and good only if none of them is.
         peak = suspicion.amax(dim=2)
         worst = peak + (suspicion - peak[:, :, None]).exp().mean(dim=2).log()
+        if not self.training:
+            worst = worst - math.log(self.good_odds)
         good, defects = -nn.functional.softplus(worst), logs - nn.functional.softplus(-worst)
         return torch.cat([defects[:, : self.good], good, defects[:, self.good :]], 1), maps[:, 0]

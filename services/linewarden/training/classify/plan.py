@@ -17,6 +17,7 @@ from linewarden.training.pretrained import load_pretrained
 WEIGHTS = "timm/mobilenetv3_large_100.ra_in1k"
 
 _STEP_PIXELS = 16 * 288**2  # at most, which bounds a step's time and memory
+_MOST_GOOD_ODDS = 2  # undoing more of the batches' balance would lose the rare classes again
 _SIDES = (128, 384)  # the least and the most, as the side of a square of the input's area
 
 
@@ -26,8 +27,9 @@ def plan(job: Job) -> Plan:
     spec = InputSpec(size=(width, height))
     batch = 2 * min(8, max(1, round(_STEP_PIXELS / width / height / 2)))  # the loss takes halves
     batches = ClassBatches(Canvases(job.train, spec), batch, job.seed, job.good)
+    good_odds = min(batches.good_odds(), _MOST_GOOD_ODDS)
     return Plan(
-        network=Classifier(pretrained, job.classes, job.good),
+        network=Classifier(pretrained, job.classes, job.good, good_odds),
         input=spec,
         draw=batches,
         optimiser=lambda network: adamw(network, rate=5e-4, decay=0.05),
