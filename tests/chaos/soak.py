@@ -140,7 +140,8 @@ def main():
     options = parser.parse_args()
     with TemporaryDirectory() as scratch, running_plant(Path(scratch), **SETTINGS) as plant:
         faults = soak(plant, Path(scratch), options.minutes, options.rate)
-    sys.exit("\n".join(faults) or 0)
+        print("", *faults or ["passed"], sep="\n", flush=True)  # removing the bucket takes a while
+    sys.exit(1 if faults else 0)
 
 
 if __name__ == "__main__":
