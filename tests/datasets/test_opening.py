@@ -134,3 +134,14 @@ def test_holding_out_parts_no_group_and_leaves_every_class_to_train_on(photos):
     assert {label for each in rest for label in each.labels} == {
         label for _, labels in photos for label in labels
     }
+
+
+def test_consecutive_shots_mostly_stay_on_one_side():
+    label = np.zeros(1, np.int64)
+    examples = [Example(Path(f"shot{n}.png"), 1, 1, label, group=n) for n in range(600)]
+
+    _, held = hold_out(examples, 0.15, seed=0)
+
+    numbers = {each.group for each in held}
+    assert len(numbers) == 90
+    assert sum(number + 1 not in numbers for number in numbers) <= 5

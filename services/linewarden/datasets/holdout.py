@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from linewarden.datasets.examples import Example
+from linewarden.datasets.twins import shuffle_in_runs
 
 _NO_CLASS = -1  # of a photo with no box
 
@@ -32,7 +33,7 @@ def hold_out(
     rng, held = np.random.default_rng(seed), set()
     for _, stratum in sorted(strata.items()):
         wanted, taken = share * sum(len(groups[group]) for group in stratum), 0
-        for group in rng.permutation(stratum).tolist():
+        for group in shuffle_in_runs(stratum, lambda group: groups[group][0].path, rng):
             nearer = not taken or taken + len(groups[group]) / 2 <= wanted
             if nearer and all(left[label] > 1 for label in classes[group]):
                 held.add(group)

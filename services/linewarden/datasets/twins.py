@@ -3,9 +3,10 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
 
+T = TypeVar("T")
+
+_RUNS = 30
 _THUMBNAIL = 32  # coarse enough for two shots of a part to match, though it moved a little
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{16,}")
 _CROWD = 12  # more look-alikes than this, and than a fifth of all, are a fixture and no burst
@@ -82,6 +86,24 @@ def group_twins(paths: Sequence[Path], looks: Sequence[Look]) -> list[int]:
     for link in links:
         groups.merge(*link)
     return [groups[index] for index in range(len(paths))]
+
+
+def shuffle_in_runs(
+    parts: Sequence[T], path_of: Callable[[T], Path], rng: np.random.Generator
+) -> list[T]:
+    """Photos taken one after another stay together, since they share more than a fingerprint shows.
+
+    The last number in a file's name is taken to count the shots.
+    """
+
+    def shot(part: T) -> tuple[Path, int]:
+        path = path_of(part)
+        numbers = re.findall(r"[0-9]+", source_name(path) or path.stem)
+        return path.parent, int(numbers[-1]) if numbers else 0
+
+    in_turn, length = sorted(parts, key=shot), max(1, len(parts) // _RUNS)
+    starts = rng.permutation(range(0, len(parts), length))
+    return [part for start in starts for part in in_turn[start : start + length]]
 
 
 def source_name(path: Path) -> str | None:

@@ -4,11 +4,9 @@ No photo does two of these jobs, and near-identical photos stay together, since 
 twins of the fitted photos would be too tight for any new part.
 """
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, zip_longest
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +14,13 @@ from numpy.typing import NDArray
 from linewarden.contract.errors import InputError
 from linewarden.contract.geometry import scaling
 from linewarden.datasets import Example
-from linewarden.datasets.twins import fingerprint, first_alike, usual_likeness
+from linewarden.datasets.twins import fingerprint, first_alike, shuffle_in_runs, usual_likeness
 from linewarden.parallel import in_order
 from linewarden.preprocess.crop import warp
 from linewarden.training.photos import Photo
 
 _MAX_FIT, _MAX_TUNE = 450, 40  # parts; more add little, and are better spent on the threshold
 _MIN_GROUPS = 5
-_RUNS = 30
 _SHRUNK_BYTES = 400 * 2**20
 _THUMBNAIL = 64
 
@@ -65,7 +62,7 @@ def split_photos(photos: Sequence[Photo], rng: np.random.Generator) -> Split:
     for photo in photos:
         members.setdefault(group[photo], []).append(photo)
     parts = list(members.values()) if len(members) >= _MIN_GROUPS else [[p] for p in photos]
-    parts = _shuffle_in_runs(parts, rng)
+    parts = shuffle_in_runs(parts, lambda part: part[0].path, rng)
     tune, calibrate = _held_out(len(parts))
     return Split(
         fit=[photo for turn in zip_longest(*parts[tune + calibrate :]) for photo in turn if photo],
@@ -112,21 +109,6 @@ def split_labelled(
 def parts_needed(calibration_parts: int) -> int:
     """How many distinct parts it takes to leave this many for the threshold."""
     return next(n for n in count(calibration_parts) if _held_out(n)[1] >= calibration_parts)
-
-
-def _shuffle_in_runs(parts: list[list[Photo]], rng: np.random.Generator) -> list[list[Photo]]:
-    """Photos taken one after another stay together, since they share more than a fingerprint shows.
-
-    The last number in a file's name is taken to count the shots.
-    """
-
-    def shot(part: list[Photo]) -> tuple[Path, int]:
-        numbers = re.findall(r"[0-9]+", part[0].path.stem)
-        return part[0].path.parent, int(numbers[-1]) if numbers else 0
-
-    in_turn, length = sorted(parts, key=shot), max(1, len(parts) // _RUNS)
-    starts = rng.permutation(range(0, len(parts), length))
-    return [part for start in starts for part in in_turn[start : start + length]]
 
 
 def _held_out(parts: int) -> tuple[int, int]:
