@@ -4,6 +4,7 @@ import json
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -11,8 +12,10 @@ import onnx
 from anomaly import COMMAND, train
 
 from linewarden.contract.geometry import Image
+from linewarden.inference.parity import load_proven
 from linewarden.inference.runtime import OpenVinoModel, float_types
 from linewarden.inspector import Inspector
+from linewarden.preprocess.crop import cut_tiles, plan_crop
 from linewarden.preprocess.decode import read_image
 from linewarden.training.quantise import to_int8
 
@@ -33,11 +36,15 @@ def train_and_evaluate(data: Path, recipe: Path) -> tuple[dict, str]:
 
 
 def ours(recipe: Path, photos: Sequence[Path]) -> dict[str, list[Work]]:
-    """All of an inspection: the frame's checks, the crop, the model, the findings and the rules."""
-    inspect = Inspector(recipe).inspect
+    """The network alone, and all of an inspection: the frame's checks, crop, findings and rules."""
+    inspector, images = Inspector(recipe), [read_image(photo) for photo in photos]
+    ((name, card),) = inspector.recipe.cards.items()
+    model = load_proven(inspector.recipe, name)
+    tiled = [list(cut_tiles(x, plan_crop(x.shape, None, None, card.input))) for x in images]
     return {
-        f"{recipe.name}, {start} to verdict": [lambda x=frame: inspect(x) for frame in frames]
-        for start, frames in (("pixels", map(read_image, photos)), ("file", photos))
+        f"{recipe.name}, network alone": [lambda x=tiles: list(map(model, x)) for tiles in tiled],
+        f"{recipe.name}, pixels to verdict": [partial(inspector.inspect, x) for x in images],
+        f"{recipe.name}, file to verdict": [partial(inspector.inspect, x) for x in photos],
     }
 
 
@@ -49,7 +56,7 @@ def peer(name: str, graph: onnx.ModelProto, tiles: Sequence[Image]) -> dict[str,
         "int8": OpenVinoModel(to_int8(graph, tiles[:2]).SerializeToString()),
     }
     return {
-        f"{name}, {precision}, network alone": [lambda m=model, x=x: m(x) for x in tiles]
+        f"{name}, {precision}, network alone": [partial(model, x) for x in tiles]
         for precision, model in models.items()
     }
 
