@@ -83,6 +83,10 @@ def main(
             others.append(named(asyncio.run(closed_loop(*server, frames, in_flight)), name))
 
     report([bare, plant, paced, *others])
+    expected = Counter(verdict.outcome for verdict in bare.verdicts)
+    for run in [plant, *others]:
+        if Counter(verdict.outcome for verdict in run.verdicts) != expected:
+            sys.exit(f"{run.name} judged otherwise than the bare loop, so its cost means nothing")
     results.print("\nThe plant's parts per CPU second are")
     for other in [bare, *others]:
         results.print(f"  {other.cpu_ms / plant.cpu_ms:.2f} times those of {other.name}")

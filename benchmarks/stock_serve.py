@@ -12,6 +12,7 @@ import os
 import signal
 import socket
 import threading
+from asyncio import run_coroutine_threadsafe
 from pathlib import Path
 from typing import Annotated
 
@@ -42,12 +43,16 @@ class Models:
 
 class Preprocess:
     def __init__(self, folder: Path, models) -> None:
+        async def score(name: str, tile: Image) -> Outputs:
+            return await models.remote(name, tile)
+
         def remote_model(_: Recipe, name: str) -> Model:
-            return lambda tile: models.remote(name, tile).result()
+            return lambda tile: run_coroutine_threadsafe(score(name, tile), self._loop).result()
 
         self._inspector = Inspector(folder, remote_model)
 
     async def __call__(self, view: str, frame: Frame) -> ViewResult:
+        self._loop = asyncio.get_running_loop()
         view = self._inspector.recipe.spec.view_name(view)
         return (await asyncio.to_thread(self._inspector.examine, view, frame)).result
 
