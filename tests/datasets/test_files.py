@@ -19,6 +19,11 @@ def test_images_come_in_natural_order_whatever_their_names(tmp_path):
     assert found(tmp_path, dict.fromkeys(reversed(names), b"x")) == names
 
 
+def test_only_the_archives_overlays_are_no_photos(tmp_path):
+    names = ["mine/0-top.overlay.jpg", "part/0-top.jpg", "part/0-top.overlay.jpg"]
+    assert found(tmp_path, dict.fromkeys([*names, "part/verdict.json"], b"x")) == names[:2]
+
+
 def test_clutter_is_skipped(tmp_path):
     files = dict.fromkeys(["._1.png", ".cache/1.png", "__MACOSX/1.png"], good_png())
     files |= dict.fromkeys(

@@ -42,7 +42,7 @@ def find_files(path: Path, skip: Callable[[Path], bool]) -> list[Path]:
         seen.add(folder.resolve())
         for entry in sorted(folder.iterdir(), key=_natural_key):
             if not entry.is_dir():
-                if not entry.name.startswith("._"):
+                if not (entry.name.startswith("._") or _is_archived_overlay(entry)):
                     yield entry
             elif not (_is_clutter(entry) or skip(entry) or _links_into(entry, seen)):
                 yield from walk(entry)
@@ -73,6 +73,11 @@ def _links_into(folder: Path, seen: set[Path]) -> bool:
 
 def _is_clutter(folder: Path) -> bool:
     return folder.name.startswith(".") or folder.name in _CLUTTER_FOLDERS
+
+
+def _is_archived_overlay(file: Path) -> bool:
+    """The archive draws one beside each frame. It is no photo of a part."""
+    return file.name.endswith(".overlay.jpg") and file.with_name("verdict.json").exists()
 
 
 def is_image(file: Path) -> bool:
