@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from linewarden.cli.output import printable, results
+from linewarden.contract.address import DEFAULT_ADDRESS
 from linewarden.contract.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,8 +19,6 @@ recipes = typer.Typer(
     help="Push, prepare, activate and roll back the recipes of a plant.", no_args_is_help=True
 )
 
-_ADDRESS = "127.0.0.1:50051"
-
 Server = Annotated[str, typer.Option(metavar="ADDRESS", help="Any gateway of the plant.")]
 Line = Annotated[str, typer.Option(help="Only this line, and not the whole plant.")]
 Version = Annotated[
@@ -28,7 +27,7 @@ Version = Annotated[
 
 
 @recipes.command("list")
-def list_versions(server: Server = _ADDRESS) -> None:
+def list_versions(server: Server = DEFAULT_ADDRESS) -> None:
     """Show every version, and where it is active."""
     with _admin(server) as admin:
         _show(admin)
@@ -37,7 +36,7 @@ def list_versions(server: Server = _ADDRESS) -> None:
 @recipes.command()
 def push(
     recipe: Annotated[Path, typer.Argument(metavar="RECIPE", help="A recipe folder.")],
-    server: Server = _ADDRESS,
+    server: Server = DEFAULT_ADDRESS,
 ) -> None:
     """Store a recipe in the plant, and print its version."""
     with _admin(server) as admin:
@@ -45,7 +44,7 @@ def push(
 
 
 @recipes.command()
-def prepare(recipe: Version, server: Server = _ADDRESS) -> None:
+def prepare(recipe: Version, server: Server = DEFAULT_ADDRESS) -> None:
     """Have every replica load, warm and prove a version, so that activating it takes no time."""
     with _admin(server) as admin:
         admin.prepare(_version(admin, recipe))
@@ -53,7 +52,7 @@ def prepare(recipe: Version, server: Server = _ADDRESS) -> None:
 
 
 @recipes.command()
-def activate(recipe: Version, line: Line = "", server: Server = _ADDRESS) -> None:
+def activate(recipe: Version, line: Line = "", server: Server = DEFAULT_ADDRESS) -> None:
     """Prepare a version if need be, and judge new parts by it."""
     with _admin(server) as admin:
         admin.activate(_version(admin, recipe), line)
@@ -64,7 +63,7 @@ def activate(recipe: Version, line: Line = "", server: Server = _ADDRESS) -> Non
 def rollback(
     name: Annotated[str, typer.Argument(help="By default, the recipe activated last.")] = "",
     line: Line = "",
-    server: Server = _ADDRESS,
+    server: Server = DEFAULT_ADDRESS,
 ) -> None:
     """Undo the last activation."""
     with _admin(server) as admin:
@@ -76,7 +75,7 @@ def rollback(
 def retire(
     name: Annotated[str, typer.Argument(help="The recipe's name.")],
     line: Line = "",
-    server: Server = _ADDRESS,
+    server: Server = DEFAULT_ADDRESS,
 ) -> None:
     """Stop running a recipe. Its versions stay in the plant."""
     with _admin(server) as admin:

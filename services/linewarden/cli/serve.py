@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from linewarden.cli.output import results
+from linewarden.contract.address import DEFAULT_ADDRESS
 from linewarden.contract.limits import MAX_BYTES_IN_FLIGHT, MAX_PARTS_IN_FLIGHT
 
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
@@ -16,7 +17,7 @@ def serve(
     recipes: Annotated[list[Path], typer.Argument(metavar="RECIPE...", help="Recipe folders.")],
     listen: Annotated[
         str, typer.Option(metavar="ADDRESS", help="A loopback address. Port 0 takes a free one.")
-    ] = "127.0.0.1:50051",
+    ] = DEFAULT_ADDRESS,
     data: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Where verdicts and rejects are kept.")
     ] = Path("linewarden-data"),

@@ -4,12 +4,12 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from linewarden.cli.extras import require_train
 from linewarden.cli.output import errors, printable, progress_bar, results
 from linewarden.contract.errors import InputError
 from linewarden.training.families import FAMILIES
@@ -112,7 +112,7 @@ def train(
         "seed": seed,
     }
     options = validate(TrainOptions, {k: v for k, v in fields.items() if v is not None}, "option")
-    _require_extra()
+    require_train()
     report_training(train_with_progress(_open(data, good, options), out, options, started))
 
 
@@ -147,7 +147,7 @@ def train_with_progress(
     options: "TrainOptions",
     started: float | None = None,
 ) -> "Training":
-    _require_extra()
+    require_train()
     with _stages() as progress:
         progress("Starting", 0)
         from linewarden.training.train import checkpoint_beside, train
@@ -158,11 +158,6 @@ def train_with_progress(
             if checkpoint_beside(out).exists():
                 errors.print("Interrupted. Run the same command again to resume.")
             raise
-
-
-def _require_extra() -> None:
-    if not all(map(find_spec, ("torch", "timm", "nncf", "onnxruntime"))):
-        raise InputError('training needs the extra "train": in the source, pip install ".[train]"')
 
 
 @contextmanager

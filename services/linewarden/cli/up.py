@@ -10,13 +10,14 @@ import typer
 
 from linewarden.cli.extras import require_plant
 from linewarden.cli.output import errors, printable, results
+from linewarden.contract.address import DEFAULT_ADDRESS
 
 
 def up(
     recipes: Annotated[list[Path], typer.Argument(metavar="RECIPE...", help="Recipe folders.")],
     listen: Annotated[
         str, typer.Option(metavar="ADDRESS", help="A loopback address. Port 0 takes a free one.")
-    ] = "127.0.0.1:50051",
+    ] = DEFAULT_ADDRESS,
     data: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Where the ledger, bucket and logs are kept.")
     ] = Path("linewarden-data"),

@@ -3,9 +3,10 @@
 import os
 from typing import Self
 
+from linewarden.contract.address import DEFAULT_ADDRESS
 from linewarden.contract.v1 import recipe_pb2 as pb
 from linewarden.contract.v1.recipe_pb2_grpc import RecipeServiceStub
-from linewarden.gateway.client import DEFAULT_ADDRESS, open_channel
+from linewarden.gateway.client import open_channel
 from linewarden.recipe.load import CHECKSUM_FILE, SPEC_FILE, load_recipe
 
 

@@ -8,6 +8,7 @@ from typing import Self, TypeAlias
 
 import grpc
 
+from linewarden.contract.address import DEFAULT_ADDRESS
 from linewarden.contract.frames import FrameLike, as_frame
 from linewarden.contract.limits import MAX_MESSAGE_BYTES
 from linewarden.contract.v1 import inspection_pb2 as pb
@@ -17,7 +18,6 @@ from linewarden.contract.v1.verdict_pb2 import Verdict
 Frames: TypeAlias = FrameLike | Mapping[str, FrameLike]
 Tags: TypeAlias = Mapping[str, str] | None
 
-DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_TIMEOUT_S = 30.0
 
 _OPTIONS = (

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from linewarden.contract.address import DEFAULT_ADDRESS
 from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_BYTES_IN_FLIGHT, MAX_PARTS_IN_FLIGHT
 
@@ -49,7 +50,7 @@ class Settings(Variables):
     s3_region: str = "us-east-1"
     folder: Path = Path("linewarden-data")
 
-    listen: str = "127.0.0.1:50051"
+    listen: str = DEFAULT_ADDRESS
     max_parts: Count = MAX_PARTS_IN_FLIGHT
     max_mib: Count = MAX_BYTES_IN_FLIGHT // 2**20
 

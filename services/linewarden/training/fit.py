@@ -10,6 +10,7 @@ import onnx
 import torch
 
 from linewarden.recipe.schema import Kind
+from linewarden.recipe.triton import OUTPUTS
 from linewarden.training import loop
 from linewarden.training.checkpoint import Position, find_position
 from linewarden.training.export import to_onnx
@@ -17,11 +18,6 @@ from linewarden.training.families import FAMILIES
 from linewarden.training.job import Fitted, Job
 from linewarden.training.plan import Plan
 
-_OUTPUTS: dict[Kind, list[str]] = {
-    "anomaly": ["heat", "score"],
-    "detect": ["boxes", "scores", "labels"],
-    "classify": ["probabilities"],
-}
 _TRAINING_SHARE = 0.95  # of the work; the rest is the export
 _EXPORT_SECONDS = 30  # at most, with the trial of int8
 _RANGE_STEPS = 4  # the batches that set int8's ranges
@@ -68,7 +64,7 @@ def make_plan(family: str, job: Job) -> Plan:
 
 def _export(plan: Plan, kind: Kind) -> onnx.ModelProto:
     image = plan.draw(0).image[:2]
-    graph = to_onnx(plan.network, {"image": image}, _OUTPUTS[kind])
+    graph = to_onnx(plan.network, {"image": image}, list(OUTPUTS[kind]))
     if not plan.any_size:
         for axis in (1, 2):
             graph.graph.input[0].type.tensor_type.shape.dim[axis].dim_value = image.shape[axis]
