@@ -56,7 +56,7 @@ class Split:
 
 def split_photos(photos: Sequence[Photo], rng: np.random.Generator) -> Split:
     prints = np.stack(list(in_order(_fingerprint, photos)))
-    likeness = usual_likeness(prints)
+    likeness = usual_likeness(prints[:200])  # they come shuffled
     group = dict(zip(photos, first_alike(prints, likeness), strict=True))
     members: dict[int, list[Photo]] = {}
     for photo in photos:
