@@ -20,7 +20,7 @@ SERVICES = {
 class Stages:
     def __init__(self, settings):
         self.settings = settings
-        self.queue = redis.Redis.from_url(settings.queue_url.get_secret_value())
+        self.queue = redis.Redis.from_url(settings.queue_urls[0])
         self._numbers, self._running = count(), []
 
     def start(self, name, **settings):

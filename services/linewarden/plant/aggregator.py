@@ -13,7 +13,7 @@ from linewarden.gateway.part import conclude
 from linewarden.gateway.recording import put_on_record
 from linewarden.plant.load import Gauge, Load, cpu_meter
 from linewarden.plant.member import Member, joining, open_ledger
-from linewarden.plant.queue import Sending, answering, monotonic_at
+from linewarden.plant.queue import Queue, Sending, answering, monotonic_at
 from linewarden.plant.settings import Settings
 from linewarden.recipe.load import Recipe
 
@@ -29,22 +29,29 @@ async def working(settings: Settings) -> AsyncIterator[Gauge]:
     async with AsyncExitStack() as stack:
         ledger = await stack.enter_async_context(open_ledger(settings))
         member = await stack.enter_async_context(joining(settings, "aggregator", lambda r: r))
-        aggregator = Aggregator(member, ledger, settings.ok_sample)
-        check = await stack.enter_async_context(chores(repeat(aggregator.step, 0, "aggregating")))
-        stack.push_async_callback(finish, aggregator.drain, "aggregating")
+        aggregators = [Aggregator(member, q, ledger, settings.ok_sample) for q in member.queues]
+        steps = (repeat(a.step, 0, f"aggregating queue {n}") for n, a in enumerate(aggregators))
+        check = await stack.enter_async_context(chores(*steps))
+
+        async def drain() -> None:
+            await asyncio.gather(*(aggregator.drain() for aggregator in aggregators))
+
+        stack.push_async_callback(finish, drain, "aggregating")
         busy = cpu_meter()  # waiting for a flush is not work: a longer wait makes a larger batch
 
         async def gauge() -> Load:
             member.check()
             check()
-            return await member.queue.load("aggregator", busy())
+            return await member.queues.load("aggregator", busy())
 
         yield gauge
 
 
 class Aggregator:
-    def __init__(self, member: Member[Recipe], ledger: Ledger, ok_sample: float) -> None:
-        self._member, self._queue = member, member.queue
+    def __init__(
+        self, member: Member[Recipe], queue: Queue, ledger: Ledger, ok_sample: float
+    ) -> None:
+        self._member, self._queue = member, queue
         self._ledger, self._ok_sample = ledger, ok_sample
         self._turn = asyncio.Lock()
         self._claim_at = 0.0

@@ -21,6 +21,7 @@ from linewarden.gateway.examiner import QUEUE_SHARE, QUEUE_TOO_LONG
 from linewarden.gateway.part import Part, same_frame
 from linewarden.plant.connection import Command, script
 from linewarden.plant.queue import Queue, Sending, answering, flight_key, sending_key
+from linewarden.plant.queues import Queues
 from linewarden.recipe.load import Recipe
 
 _LINGER_S = 1.0  # past a deadline, for which the queue keeps what nobody came to clear
@@ -32,6 +33,7 @@ class _Errand:
     """What the queue knows of one of this gateway's parts."""
 
     number: int
+    queue: Queue
     submitted: asyncio.Task[None] | None = None  # its latest views, which follow the earlier ones
     sending_id: str = ""
     whole: bool = False  # no other gateway has any of its views
@@ -40,8 +42,8 @@ class _Errand:
 class Dispatcher:
     shared = True
 
-    def __init__(self, queue: Queue, recipe_of: Callable[[str], Recipe | None]) -> None:
-        self._queue, self._recipe_of = queue, recipe_of  # by version
+    def __init__(self, queues: Queues, recipe_of: Callable[[str], Recipe | None]) -> None:
+        self._queues, self._recipe_of = queues, recipe_of  # by version
         self._id, self._numbers = secrets.token_hex(8), count()
         self._errands: dict[Part, _Errand] = {}
         self._listening: dict[int, Part] = {}
@@ -53,7 +55,8 @@ class Dispatcher:
 
     def examine(self, part: Part, views: Iterable[str], whole: bool) -> None:
         if (errand := self._errands.get(part)) is None:
-            errand = self._errands[part] = _Errand(next(self._numbers))
+            queue = self._queues.of(part.name.line)
+            errand = self._errands[part] = _Errand(next(self._numbers), queue)
             self._listening[errand.number] = part
         errand.whole = whole
         submit = self._submit(part, errand, list(views), whole, errand.submitted)
@@ -67,8 +70,8 @@ class Dispatcher:
         with suppress(OSError):
             async with asyncio.timeout_at(until):
                 key = sending_key(part.name)
-                if errand.sending_id and (fields := await self._queue.call("HGETALL", key)):
-                    await self._adopt(part, Sending.parse(fields), self._listener(errand))
+                if errand.sending_id and (fields := await errand.queue.call("HGETALL", key)):
+                    await self._adopt(part, errand, Sending.parse(fields))
                     return
         if not errand.whole:  # so that no camera is blamed for a view that another gateway has
             reason = "the queue cannot say whether it came"
@@ -85,12 +88,12 @@ class Dispatcher:
         key = flight_key(line, part_id)
         command = ("EXISTS", key) if attempt is None else ("SISMEMBER", key, attempt)
         with suppress(OSError):  # without the queue, no gateway has anything to wait for
-            while await asyncio.wait_for(self._queue.call(*command), _LINGER_S):
+            while await asyncio.wait_for(self._queues.of(line).call(*command), _LINGER_S):
                 await asyncio.sleep(_POLL_S)
 
-    async def listen(self) -> None:
+    async def listen(self, queue: Queue) -> None:
         """Wait a moment for verdicts, and give each to its part."""
-        reply = await self._queue.call("BLMPOP", 1, 1, f"answers:{self._id}", "LEFT", "COUNT", 256)
+        reply = await queue.call("BLMPOP", 1, 1, f"answers:{self._id}", "LEFT", "COUNT", 256)
         for answer in reply[1] if reply else ():
             number, vouched, blob = answer.split(b" ", 2)
             if part := self._listening.get(int(number)):
@@ -114,7 +117,7 @@ class Dispatcher:
             return
         try:
             async with asyncio.timeout_at(part.deadline.checks):
-                *_, reply = await self._queue.call_all(self._commands(part, errand, views, whole))
+                *_, reply = await errand.queue.call_all(self._commands(part, errand, views, whole))
         except TimeoutError:
             return
         except OSError as error:
@@ -167,11 +170,11 @@ class Dispatcher:
             submit += [view, part.digests[view].SerializeToString(), key]
         return [*commands, tuple(submit)]
 
-    async def _adopt(self, part: Part, sending: Sending, listener: str) -> None:
+    async def _adopt(self, part: Part, errand: _Errand, sending: Sending) -> None:
         """Take over what holds for this part: results of its own pixels, under its own version."""
         if sending.version != part.recipe.version:
             return
-        if listener in sending.members:
+        if self._listener(errand) in sending.members:
             part.note(sending.digests, sending.tags)
         same = {
             view
@@ -183,7 +186,7 @@ class Dispatcher:
         for view in same & sending.results.keys():
             part.add_result(sending.results[view])
         elsewhere = {view: sending.frame_keys[view] for view in same - part.frames.keys()}
-        part.frames.update(await self._queue.frames(elsewhere))
+        part.frames.update(await errand.queue.frames(elsewhere))
 
     async def _end(self, part: Part, errand: _Errand, verdict: Verdict | None) -> None:
         if errand.submitted:
@@ -191,7 +194,7 @@ class Dispatcher:
         if errand.sending_id:
             with suppress(OSError):  # then it expires
                 command = answering(part.name, errand.sending_id, verdict)
-                await asyncio.wait_for(self._queue.call(*command), _LINGER_S)
+                await asyncio.wait_for(errand.queue.call(*command), _LINGER_S)
 
     def _listener(self, errand: _Errand) -> str:
         return f"{self._id}-{errand.number}"

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from linewarden.archive.lookup import find_verdict
 from linewarden.contract.v1.verdict_pb2 import Verdict
@@ -37,7 +38,7 @@ async def serving(settings: Settings) -> AsyncIterator[str]:
         stack.push_async_callback(finish, records.merge, "merging the journal")
         member = await stack.enter_async_context(joining(settings, "gateway", lambda r: r))
         shelf, bucket = member.shelf, open_bucket(settings)
-        dispatcher = Dispatcher(member.queue, lambda version: shelf.held.get(version))
+        dispatcher = Dispatcher(member.queues, lambda version: shelf.held.get(version))
         stack.push_async_callback(dispatcher.close)
 
         async def wake_watchers() -> None:
@@ -51,10 +52,14 @@ async def serving(settings: Settings) -> AsyncIterator[str]:
             recent = await records.get(line, part_id, attempt)
             return recent or await asyncio.to_thread(find_verdict, bucket, line, part_id, attempt)
 
+        hearing = (
+            repeat(partial(dispatcher.listen, queue), 0, f"hearing verdicts from queue {number}")
+            for number, queue in enumerate(member.queues)
+        )
         await stack.enter_async_context(
             chores(
                 records.keep_merging(),
-                repeat(dispatcher.listen, 0, "hearing verdicts"),
+                *hearing,
                 repeat(wake_watchers, _WATCH_EVERY_S, "waking watchers"),
             )
         )

@@ -1,5 +1,6 @@
 """The threads of a preprocess replica. Each takes one view at a time, so none is hoarded."""
 
+import asyncio
 import logging
 import secrets
 import threading
@@ -43,13 +44,17 @@ class _Job(NamedTuple):
 
 
 class Hands:
-    def __init__(self, queue_url: str, count: int, examine: Examine, offer: Offer) -> None:
+    """Those of one queue. A queue that freezes holds up no other's."""
+
+    def __init__(
+        self, queue_url: str, count: int, examine: Examine, offer: Offer, stopwatch: Stopwatch
+    ) -> None:
         self._redis, self._examine, self._offer = connect_blocking(queue_url), examine, offer
         self._threads = [
             threading.Thread(target=self._work, name="preprocess", daemon=True)
             for _ in range(count)
         ]
-        self.stopwatch = Stopwatch(count)
+        self._stopwatch = stopwatch
         self._able, self._stopping = threading.Event(), threading.Event()
         self._hung_at: dict[int, float] = {}  # by thread, while it has a view
         self._cost_s = 0.02
@@ -70,12 +75,12 @@ class Hands:
         if any(time.monotonic() > limit for limit in list(self._hung_at.values())):
             raise RuntimeError("a view has hung a preprocess thread")
 
-    def stop(self) -> None:
-        """Blocks until the views in hand are finished."""
+    async def stop(self) -> None:
+        """Returns once the views in hand are finished."""
         self._stopping.set()
         self.set_able(False)
         for thread in self._threads:
-            thread.join(_HUNG_S)
+            await asyncio.to_thread(thread.join, _HUNG_S)
         self._redis.close()
 
     def _work(self) -> None:
@@ -113,7 +118,7 @@ class Hands:
         if (blob := self._redis.get(job.frame_key)) is None:
             return b""
         self._hung_at[me] = start + job.left_ms / 1000 + _HUNG_S
-        with self.stopwatch.working():
+        with self._stopwatch.working():
             result = self._examine(job.version.decode(), view, Frame.FromString(blob))
         del self._hung_at[me]
         self._cost_s += _COST_WEIGHT * (time.monotonic() - start - self._cost_s)

@@ -52,6 +52,9 @@ class Stopwatch:
         finally:
             self._count(-1)
 
+    def idle(self) -> bool:
+        return self._working == 0
+
     def busy(self) -> float:
         """From 0 to 1, since the last call."""
         self._count(0)
@@ -63,5 +66,5 @@ class Stopwatch:
     def _count(self, change: int) -> None:
         with self._lock:
             now = time.monotonic()
-            self._worked += self._working * (now - self._changed)
+            self._worked += min(self._working, self._hands) * (now - self._changed)
             self._working, self._changed = self._working + change, now

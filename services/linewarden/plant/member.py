@@ -1,15 +1,15 @@
 """What gateways, preprocess replicas and aggregators have in common.
 
-Each follows the rollout, and reports to the queue what it has loaded and how much it can take.
+Each follows the rollout, and reports to the queues what it has loaded and how much it can take.
 """
 
-import asyncio
 import os
 import secrets
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, Literal, TypeAlias, TypeVar
 
 from linewarden.archive.s3 import S3Store
@@ -17,6 +17,7 @@ from linewarden.gateway.chores import chores, persist, repeat
 from linewarden.plant.depot import Depot
 from linewarden.plant.ledger import RedisLedger
 from linewarden.plant.queue import Queue
+from linewarden.plant.queues import Queues
 from linewarden.plant.rollout import RolloutStore
 from linewarden.plant.settings import Settings
 from linewarden.plant.shelf import FOLLOW_EVERY_S, Shelf
@@ -43,7 +44,7 @@ class Report(Strict):
 
 @dataclass
 class Offer:
-    """What a preprocess replica can take, and the name under which it takes views."""
+    """What a preprocess replica can take from one queue, and the name under which it does."""
 
     hands: int = 0
     rate: float = 0
@@ -53,37 +54,38 @@ class Offer:
 @dataclass
 class Member(Generic[T]):
     role: Role
-    queue: Queue
+    queues: Queues
     rollouts: RolloutStore
     depot: Depot
     shelf: Shelf[T]
-    offer: Offer = field(default_factory=Offer)
+    offers: dict[Queue, Offer]
     check: Callable[[], None] = lambda: None  # raises `RuntimeError` if its chores have died
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
-    async def report(self) -> None:
+    async def report(self, queue: Queue) -> None:
         report = Report(
             role=self.role,
             where=f"{socket.gethostname()}, process {os.getpid()}",
             revision=self.shelf.rollout.revision,
             held=tuple(self.shelf.held),
             faults=self.shelf.faults,
-            hands=self.offer.hands,
-            rate=self.offer.rate,
+            hands=self.offers[queue].hands,
+            rate=self.offers[queue].rate,
         )
-        await self._send(report.model_dump_json())
+        await self._send(queue, report.model_dump_json())
 
     async def leave(self) -> None:
-        with suppress(OSError):  # then it is forgotten in a few seconds
-            await asyncio.wait_for(self._send(""), 1)
+        """A queue that does not hear this forgets the replica in a few seconds."""
+        await self.queues.ask(lambda queue: self._send(queue, ""))
 
     async def reports(self) -> list[Report]:
         """Of every replica that lives."""
-        stamped = await self.queue.call("HVALS", "replicas")
-        return [Report.model_validate_json(text.partition(b" ")[2]) for text in stamped]
+        heard = await self.queues.answers(lambda queue: queue.call("HGETALL", "replicas"))
+        stamped = {replica: text for reports in heard for replica, text in reports.items()}
+        return [Report.model_validate_json(text.partition(b" ")[2]) for text in stamped.values()]
 
-    async def _send(self, report: str) -> None:
-        await self.queue.run("report", self.id, report, self.offer.worker, _SILENT_MS, _GONE_MS)
+    async def _send(self, queue: Queue, report: str) -> None:
+        await queue.run("report", self.id, report, self.offers[queue].worker, _SILENT_MS, _GONE_MS)
 
 
 @asynccontextmanager
@@ -95,20 +97,21 @@ async def joining(
 ) -> AsyncIterator[Member[T]]:
     """Yields once the active versions are loaded, however long Redis and storage take to come."""
     async with AsyncExitStack() as stack:
-        queue = Queue(settings.queue_url.get_secret_value())
-        stack.push_async_callback(queue.close)
+        queues = Queues(settings)
+        stack.push_async_callback(queues.close)
         rollouts = RolloutStore(settings.ledger_url.get_secret_value())
         stack.push_async_callback(rollouts.close)
         depot = Depot(open_bucket(settings), settings.folder / "recipes")
-        member = Member(role, queue, rollouts, depot, Shelf(rollouts, depot, prepare, keep_only))
+        shelf = Shelf(rollouts, depot, prepare, keep_only)
+        member = Member(role, queues, rollouts, depot, shelf, {queue: Offer() for queue in queues})
         await persist(member.shelf.catch_up, "loading the active recipes")
         stack.push_async_callback(member.leave)
-        member.check = await stack.enter_async_context(
-            chores(
-                repeat(member.shelf.follow, FOLLOW_EVERY_S, "following the rollout"),
-                repeat(member.report, _REPORT_EVERY_S[role], "reporting to the queue"),
-            )
+        following = repeat(member.shelf.follow, FOLLOW_EVERY_S, "following the rollout")
+        reporting = (
+            repeat(partial(member.report, queue), _REPORT_EVERY_S[role], f"reporting to queue {n}")
+            for n, queue in enumerate(queues)
         )
+        member.check = await stack.enter_async_context(chores(following, *reporting))
         yield member
 
 

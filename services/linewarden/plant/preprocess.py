@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from linewarden.aggregator.rules import undecided_view
 from linewarden.contract.errors import Undecidable
@@ -15,7 +16,7 @@ from linewarden.inference.runtime import Model, Outputs
 from linewarden.inference.triton import Triton
 from linewarden.inspector import Inspector
 from linewarden.plant.hands import Hands
-from linewarden.plant.load import Gauge, Load
+from linewarden.plant.load import Gauge, Load, Stopwatch
 from linewarden.plant.member import joining
 from linewarden.plant.settings import Settings
 from linewarden.plant.shelf import Shelf
@@ -37,32 +38,35 @@ async def working(settings: Settings) -> AsyncIterator[Gauge]:
                 lambda held: triton.keep_only([inspector.recipe for inspector in held]),
             )
         )
-        hands = Hands(
-            settings.queue_url.get_secret_value(),
-            settings.threads,
-            lambda version, view, frame: _examine(member.shelf, version, view, frame),
-            member.offer,
-        )
-        stack.push_async_callback(asyncio.to_thread, hands.stop)
+        examine, stopwatch = partial(_examine, member.shelf), Stopwatch(settings.threads)
+        crews = [
+            Hands(url, settings.threads, examine, member.offers[queue], stopwatch)
+            for url, queue in zip(settings.queue_urls, member.queues, strict=True)
+        ]
+        stack.push_async_callback(lambda: asyncio.gather(*(hands.stop() for hands in crews)))
+
+        def set_able(able: bool) -> None:
+            for hands in crews:
+                hands.set_able(able)
 
         async def tend_triton() -> None:
             try:
                 await asyncio.to_thread(triton.heal)
             except OSError:
-                hands.set_able(False)
+                set_able(False)
                 raise
-            hands.set_able(True)
+            set_able(True)
 
         await persist(tend_triton, "reaching Triton")
         check = await stack.enter_async_context(
             chores(repeat(tend_triton, _HEAL_EVERY_S, "reaching Triton"))
         )
-        await persist(member.report, "reporting to the queue")
+        await persist(lambda: member.queues.answers(member.report), "reporting to the queue")
 
         async def gauge() -> Load:
-            for part_of_stage in (member.check, check, hands.check):
+            for part_of_stage in (member.check, check, *(hands.check for hands in crews)):
                 part_of_stage()
-            return await member.queue.load("preprocess", hands.stopwatch.busy())
+            return await member.queues.load("preprocess", stopwatch.busy())
 
         yield gauge
 

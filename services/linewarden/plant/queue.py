@@ -15,7 +15,6 @@ from linewarden.contract.v1.verdict_pb2 import FrameDigest, Verdict, ViewResult
 from linewarden.gateway.ledger import Name, part_hash
 from linewarden.gateway.part import conflicted_view
 from linewarden.plant.connection import Command, Connection, script
-from linewarden.plant.load import Load
 
 
 @dataclass(frozen=True)
@@ -77,10 +76,6 @@ class Queue(Connection):
         blobs = await self.call("MGET", *keys.values()) if keys else []
         found = zip(keys, blobs, strict=True)
         return {view: Frame.FromString(blob) for view, blob in found if blob is not None}
-
-    async def load(self, stage: str, busy: float) -> Load:
-        waiting, overdue = await self.run("backlog", stage)
-        return Load(busy, waiting, overdue / 1000)
 
 
 def answering(name: Name, sending_id: str, verdict: Verdict | None) -> Command:

@@ -1,11 +1,12 @@
 """How a plant's services find each other. Each field is also LINEWARDEN_ and its name."""
 
+import json
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from linewarden.contract.address import DEFAULT_ADDRESS
 from linewarden.contract.errors import InputError
@@ -32,16 +33,21 @@ class Variables(BaseSettings):
     def environment(self) -> dict[str, str]:
         """This process's environment, with the variables that give another these settings."""
         return os.environ | {
-            PREFIX + name.upper(): v.get_secret_value() if isinstance(v, SecretStr) else str(v)
-            for name, v in self
-            if v is not None
+            PREFIX + name.upper(): _as_text(v) for name, v in self if v is not None
         }
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    return json.dumps(value) if isinstance(value, dict) else str(value)
 
 
 class Settings(Variables):
     """docs/plant.md explains each."""
 
-    queue_url: SecretStr
+    queue_url: SecretStr  # or several, with spaces between
+    queue_lines: Annotated[dict[str, int], NoDecode] = {}
     ledger_url: SecretStr
     s3_url: str
     s3_access_key: SecretStr
@@ -66,3 +72,31 @@ class Settings(Variables):
     ledger_hours: Positive = 24
     ledger_mib: Positive = 1024
     archive_days: Count | None = None
+
+    @property
+    def queue_urls(self) -> list[str]:
+        return self.queue_url.get_secret_value().split()
+
+    @field_validator("queue_url")
+    @classmethod
+    def _different_servers(cls, value: SecretStr) -> SecretStr:
+        urls = value.get_secret_value().split()
+        if not urls or len(set(urls)) < len(urls) or any(url.count("://") != 1 for url in urls):
+            raise ValueError("give one Redis URL, or several different ones with spaces between")
+        return value
+
+    @field_validator("queue_lines", mode="before")
+    @classmethod
+    def _from_json(cls, value: object) -> object:
+        """Here, and not as the variable is read, so that its fault is named like any other."""
+        return json.loads(value) if isinstance(value, str) else value
+
+    @field_validator("queue_lines")
+    @classmethod
+    def _on_known_queues(cls, value: dict[str, int], info: ValidationInfo) -> dict[str, int]:
+        if urls := info.data.get("queue_url"):
+            last = len(urls.get_secret_value().split()) - 1
+            for line, number in value.items():
+                if not 0 <= number <= last:
+                    raise ValueError(f"{line!r} is on queue {number}, but they are 0 to {last}")
+        return value
