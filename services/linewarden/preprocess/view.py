@@ -19,6 +19,7 @@ _MAX_OUTSIDE = 0.02  # share of the outline that may lie past the frame's edge
 class Located:
     pose: Pose
     placement: Affine  # from the template to the frame
+    template_shape: tuple[int, ...]
 
 
 class Locator:
@@ -47,4 +48,4 @@ class Locator:
         if np.mean(outside) > _MAX_OUTSIDE:
             raise Undecidable(CAUSE_PART_NOT_FOUND, "the part is cut off by the frame's edge")
         found = Pose(x=pose.x, y=pose.y, angle=pose.angle, scale=pose.scale, score=score)
-        return Located(found, placement)
+        return Located(found, placement, self._template_shape)
