@@ -17,6 +17,7 @@ from linewarden.inference.anomaly import HeatMap
 from linewarden.inference.checks import ReadyCheck
 from linewarden.inference.parity import load_proven
 from linewarden.inference.runtime import Model
+from linewarden.preprocess.appearance import measure_appearance
 from linewarden.preprocess.decode import decode
 from linewarden.preprocess.frame import measure_contrast, require_learnt
 from linewarden.preprocess.view import Locator
@@ -105,15 +106,15 @@ class Inspector:
         with _timed(result, "decode_ms"):
             image = examination.image = decode(frame, view.frame.bits)
             require_learnt(image.shape, measure_contrast(image), view.frame)
-        placement = None
+        located = None
         if view.locate:
             with _timed(result, "locate_ms"):
                 located = self._locators[result.name].locate(image)
             result.pose.CopyFrom(located.pose)
-            placement = located.placement
+        result.brightness, result.sharpness = measure_appearance(image, located)
         with _timed(result, "checks_ms"):
             for check in self._checks[result.name]:
-                checked, heat = check.run(image, placement)
+                checked, heat = check.run(image, located.placement if located else None)
                 result.checks.append(checked)
                 if heat:
                     examination.heat[checked.name] = heat

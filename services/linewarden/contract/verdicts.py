@@ -1,10 +1,19 @@
-"""Verdicts as text."""
+"""Verdicts as text, and what their tags mean."""
 
 import json
+import re
 
 from google.protobuf.json_format import MessageToDict
 
 from linewarden.contract.v1.verdict_pb2 import Outcome, Verdict
+
+CHALLENGE_TAG = "challenge"
+_DENIALS = frozenset({"", "0", "false", "no", "off"})  # an MES may send the tag with every part
+
+
+def is_challenge(verdict: Verdict) -> bool:
+    """Whether this is a known bad part, sent to prove that the line still rejects it."""
+    return verdict.tags.get(CHALLENGE_TAG, "").strip().lower() not in _DENIALS
 
 
 def outcome_name(outcome: Outcome.ValueType) -> str:
@@ -17,4 +26,6 @@ def to_json(verdict: Verdict) -> str:
     fields = MessageToDict(
         verdict, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
-    return json.dumps(fields, ensure_ascii=False)
+    text = json.dumps(fields, ensure_ascii=False)
+    # JSON allows these as they are, but they end a line for some readers, or steer a terminal.
+    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: json.dumps(match[0])[1:-1], text)

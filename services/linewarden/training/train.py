@@ -12,10 +12,12 @@ from linewarden.datasets import DataSet
 from linewarden.inspector import Inspector
 from linewarden.parallel import in_order
 from linewarden.preprocess.decode import encode_png
+from linewarden.recipe.baseline import baseline_path
 from linewarden.recipe.load import Recipe
 from linewarden.recipe.save import default_name, require_free, save_recipe
 from linewarden.recipe.schema import Kind, RecipeSpec, Rules, View
 from linewarden.training.alignment import draw_left_out
+from linewarden.training.baseline import measure_baseline
 from linewarden.training.from_good import learn_from_good
 from linewarden.training.from_labels import learn_from_labels
 from linewarden.training.learnt import Learnt, Run
@@ -61,6 +63,7 @@ def train(
         learnt, given = learn_from_good(data, run), len(data)
 
     files = learnt.aim.files | learnt.files
+    files[baseline_path(run.model)] = measure_baseline(learnt).model_dump_json().encode()
     picture = f"pictures/{run.model}.png" if learnt.aim.region else None
     if picture:
         shown = learnt.split.fit[0]

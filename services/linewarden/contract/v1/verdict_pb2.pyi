@@ -205,7 +205,9 @@ class Verdict(_message.Message):
 
     @_builtins.property
     def tags(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The caller's own tags, such as lot, shift and station."""
+        """The caller's own tags, such as lot, shift and station. The tag "challenge" marks a known bad
+        part, which stays out of the yield and raises an alarm if it passes.
+        """
 
     @_builtins.property
     def decide_time(self) -> _timestamp_pb2.Timestamp:
@@ -259,6 +261,8 @@ class ViewResult(_message.Message):
     CHECKS_FIELD_NUMBER: _builtins.int
     TIMINGS_FIELD_NUMBER: _builtins.int
     FRAME_FIELD_NUMBER: _builtins.int
+    BRIGHTNESS_FIELD_NUMBER: _builtins.int
+    SHARPNESS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The view's name in the recipe."""
     outcome: Global___Outcome.ValueType
@@ -267,6 +271,14 @@ class ViewResult(_message.Message):
     """Why it is not OK, for programs."""
     reason: _builtins.str
     """Why it is not OK, for people."""
+    brightness: _builtins.float
+    """The mean grey level, from 0 to 255, of the located part, or of the frame if the recipe does
+    not locate it. Absent if the frame was refused or the part not found.
+    """
+    sharpness: _builtins.float
+    """How much pixels differ from those two away (root mean square), in percent of `brightness`.
+    Blur lowers it. Measured where and when `brightness` is.
+    """
     @_builtins.property
     def pose(self) -> Global___Pose:
         """Where the part was found. Absent if the recipe does not locate it in this view."""
@@ -294,12 +306,21 @@ class ViewResult(_message.Message):
         checks: _abc.Iterable[Global___CheckResult] | None = ...,
         timings: Global___StageTimings | None = ...,
         frame: Global___FrameDigest | None = ...,
+        brightness: _builtins.float | None = ...,
+        sharpness: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["frame", b"frame", "pose", b"pose", "timings", b"timings"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_brightness", b"_brightness", "_sharpness", b"_sharpness", "brightness", b"brightness", "frame", b"frame", "pose", b"pose", "sharpness", b"sharpness", "timings", b"timings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "checks", b"checks", "frame", b"frame", "name", b"name", "outcome", b"outcome", "pose", b"pose", "reason", b"reason", "timings", b"timings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_brightness", b"_brightness", "_sharpness", b"_sharpness", "brightness", b"brightness", "cause", b"cause", "checks", b"checks", "frame", b"frame", "name", b"name", "outcome", b"outcome", "pose", b"pose", "reason", b"reason", "sharpness", b"sharpness", "timings", b"timings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__brightness: _TypeAlias = _typing.Literal["brightness"]  # noqa: Y015
+    _WhichOneofArgType__brightness: _TypeAlias = _typing.Literal["_brightness", b"_brightness"]  # noqa: Y015
+    _WhichOneofReturnType__sharpness: _TypeAlias = _typing.Literal["sharpness"]  # noqa: Y015
+    _WhichOneofArgType__sharpness: _TypeAlias = _typing.Literal["_sharpness", b"_sharpness"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__brightness) -> _WhichOneofReturnType__brightness | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sharpness) -> _WhichOneofReturnType__sharpness | None: ...
 
 Global___ViewResult: _TypeAlias = ViewResult  # noqa: Y015
 
