@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from linewarden.contract.address import DEFAULT_ADDRESS
+from linewarden.access.security import Security
+from linewarden.contract.address import CONSOLE_ADDRESS, DEFAULT_ADDRESS
 from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_BYTES_IN_FLIGHT, MAX_PARTS_IN_FLIGHT
 
@@ -23,9 +24,12 @@ class Variables(BaseSettings):
 
     @classmethod
     def read(cls, **given: Any) -> Self:
-        """From the environment, but for what is given. `InputError` names each wrong variable."""
+        """From the environment, but for what is given. `InputError` names each wrong variable.
+
+        A variable may also be a file of its name, in the folder that LINEWARDEN_SECRETS names.
+        """
         try:
-            return cls(**given)
+            return cls(_secrets_dir=os.environ.get(f"{PREFIX}SECRETS") or None, **given)
         except ValidationError as error:
             faults = (f"{PREFIX}{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
             raise InputError("\n".join(faults)) from None  # the cause would show the secrets
@@ -57,6 +61,17 @@ class Settings(Variables):
     folder: Path = Path("linewarden-data")
 
     listen: str = DEFAULT_ADDRESS
+    monitor: str | None = None
+    console: str = CONSOLE_ADDRESS
+    tokens: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    allow_plaintext: bool = False
+
+    max_connection_seconds: Positive | None = None
+    journals: Path | None = None
+    merge_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     max_parts: Count = MAX_PARTS_IN_FLIGHT
     max_mib: Count = MAX_BYTES_IN_FLIGHT // 2**20
 
@@ -71,11 +86,18 @@ class Settings(Variables):
     index_seconds: Positive = 60
     ledger_hours: Positive = 24
     ledger_mib: Positive = 1024
+    ledger_vouched: bool = False
     archive_days: Count | None = None
 
     @property
     def queue_urls(self) -> list[str]:
         return self.queue_url.get_secret_value().split()
+
+    @property
+    def security(self) -> Security:
+        return Security(
+            self.tokens, self.tls_cert, self.tls_key, self.tls_client_ca, self.allow_plaintext
+        )
 
     @field_validator("queue_url")
     @classmethod
