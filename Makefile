@@ -5,7 +5,7 @@ STUBS := services/linewarden/contract/v1
 
 CLOSED := tests/loopback-only
 
-.PHONY: demo install servers test quick chaos soak lint format proto stubs bench bench-labels bench-plant
+.PHONY: demo install servers test test-install quick chaos soak lint format proto stubs bench bench-labels bench-plant
 
 demo: install ## Train on rendered bottles, and inspect a line of them
 	$(BIN)/linewarden demo
@@ -17,11 +17,14 @@ servers: .venv/dev.done ## Fetch Redis, MinIO and Triton
 
 # The first run fetches weights and trains recipes, which the second has no network to do.
 test: servers ## Every test. Those on real data need LINEWARDEN_DATA
-	$(BIN)/pytest -m "not ray"
+	$(BIN)/pytest -m "not ray and not install"
 	$(CLOSED) $(BIN)/pytest -m ray
 
+test-install: .venv/dev.done ## Install a wheel and a git URL afresh, and follow the README
+	$(BIN)/pytest -m install
+
 quick: servers ## The tests that train no full model and start no Ray
-	$(BIN)/pytest -m "not slow and not ray"
+	$(BIN)/pytest -m "not slow and not ray and not install"
 
 chaos: servers ## Kill and freeze every part of a plant under load, and check its promises
 	PYTHONPATH=tests $(CLOSED) $(BIN)/python -m chaos.run
@@ -59,6 +62,7 @@ stubs: .venv/dev.done
 bench: .venv/dev.done ## Accuracy and speed on the data sets in LINEWARDEN_DATA
 	$(BIN)/python benchmarks/anomaly.py build/bench
 	$(BIN)/python benchmarks/locate.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/inputs.py
 	$(BIN)/python benchmarks/serve.py build/bench/mvtec-screw $(LINEWARDEN_DATA)/mvtec-screw/train/good
 
 bench-labels: .venv/dev.done build/peers/done ## The detector and classifier beside their peers

@@ -1,6 +1,8 @@
 """The `linewarden` command."""
 
+import io
 import sys
+from typing import cast
 
 import typer
 
@@ -30,6 +32,8 @@ app.add_typer(recipes, name="recipes")
 
 
 def main() -> None:
+    # So that a class with a Chinese name cannot crash a terminal that is not UTF-8.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app(prog_name="linewarden")
     except (InputError, OSError) as error:
