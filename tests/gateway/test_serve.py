@@ -68,9 +68,9 @@ def test_two_recipes_of_one_name_are_refused(recipe, folder):
 def test_a_ledger_of_another_format_is_refused(recipe, folder):
     with running([recipe], folder):
         pass
-    query(folder, "PRAGMA user_version = 2")
+    query(folder, "PRAGMA user_version = 3")
 
-    assert "has format 2" in refusal([recipe], folder)
+    assert "has format 3" in refusal([recipe], folder)
 
 
 def test_the_command_reports_a_refusal_in_one_line(start, recipe, folder):

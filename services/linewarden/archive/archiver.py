@@ -9,8 +9,9 @@ from functools import partial
 from typing import Protocol
 
 from linewarden.archive.chore import Chore
-from linewarden.archive.layout import write_part
+from linewarden.archive.layout import PARTS, VERDICT_FILE, write_part
 from linewarden.archive.pictures import overlay_files
+from linewarden.archive.receipts import leave_receipt
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import Verdict
@@ -40,6 +41,9 @@ class Outbox(Protocol):
 
 def archive_part(store: ObjectStore, verdict: Verdict, frames: Mapping[str, Frame]) -> None:
     write_part(store, verdict, frames, overlay_files(verdict, frames))
+    if (location := verdict.archive_location).startswith(PARTS):
+        # It is read back, since an earlier try or an overruling verdict may have written it.
+        leave_receipt(store, location, store.get(f"{location}/{VERDICT_FILE}"))
 
 
 class Archiver(Chore):

@@ -1,6 +1,6 @@
 """Every verdict as a row of Parquet, in the ledger's order. docs/archive.md gives the columns.
 
-    index/v1/line=LINE/date=2027-01-02/FIRST_to_LAST.parquet
+    index/v1/line=LINE/date=2027-01-02/FIRST_to_LAST.CHECKSUM.parquet
 
 The line and the date are in the key alone: readers refuse a partition that is also a column.
 """
@@ -14,12 +14,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from linewarden.archive.archiver import Entry
+from linewarden.archive.layout import parse_verdict
 from linewarden.archive.runs import Format, Run
 from linewarden.archive.store import ObjectStore
+from linewarden.contract.errors import InputError
 from linewarden.contract.v1.verdict_pb2 import Cause, Finding, Verdict
 from linewarden.contract.verdicts import outcome_name, to_json
 
 _GROUP_ROWS, _GROUP_BYTES = 8192, 16 * 2**20  # a lookup reads one row group
+_READ_ROWS = 512
 
 _TEXT, _NUMBER = pa.string(), pa.float64()
 _CHECK = {"view": _TEXT, "name": _TEXT, "outcome": _TEXT, "score": _NUMBER, "threshold": _NUMBER}
@@ -66,6 +69,28 @@ def read_verdicts(store: ObjectStore, run: Run, part_id: str, time_us: int) -> l
                 columns = ["attempt", "cursor", "verdict"]
                 rows += file.read_row_group(group, columns, False).filter(found).to_pylist()
     return rows
+
+
+def read_rows(run: Run, data: bytes, columns: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """These columns of a file's rows, or `InputError`."""
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        for batch in file.iter_batches(
+            _READ_ROWS, use_threads=False, columns=(names := [*columns])
+        ):
+            yield from batch.select(names).to_pylist()
+    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+        raise InputError(f"{run.key} is damaged: {error}") from error
+
+
+def agrees_with_itself(run: Run, data: bytes) -> bool:
+    """Whether each row's columns say what its whole verdict does."""
+    for row in read_rows(run, data, _SCHEMA.names):
+        spelt = _row(row["cursor"], parse_verdict(row["verdict"] or "", run.key))
+        spelt["verdict"] = row["verdict"]  # whose text gains fields from release to release
+        if repr(pa.Table.from_pylist([spelt], _SCHEMA).to_pylist()) != repr([row]):  # NaN != NaN
+            return False
+    return True
 
 
 def _row(cursor: str, verdict: Verdict) -> dict[str, Any]:

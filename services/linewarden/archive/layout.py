@@ -12,8 +12,10 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date
-from urllib.parse import quote
+from typing import NamedTuple, Self
+from urllib.parse import quote, unquote
 
 from google.protobuf.json_format import Parse, ParseError
 
@@ -21,10 +23,15 @@ from linewarden.archive.store import ObjectStore
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, FrameDigest, Verdict
-from linewarden.contract.verdicts import to_json
+from linewarden.contract.verdicts import is_challenge, to_json
 
 REJECTS, SAMPLES, INDEX, LOOKUP = "rejects/v1", "samples/v1", "index/v1", "lookup/v1"
+REVIEWS, RECEIPTS = "reviews/v1", "receipts/v1"
+SHADOW_PARTS = "shadow/v1/parts"  # OK parts that were not sampled, and that a candidate rejects
+PARTS = REJECTS, SAMPLES
+DAILY = *PARTS, SHADOW_PARTS, INDEX, REVIEWS, RECEIPTS  # by `Day`, which retention removes
 VERDICT_FILE = "verdict.json"
+OK_SAMPLE = 0.01
 
 _SIGNATURES = {
     "jpg": rb"\xff\xd8",
@@ -33,6 +40,24 @@ _SIGNATURES = {
     "tif": rb"II|MM",
     "webp": rb"RIFF",
 }
+
+
+class Day(NamedTuple):
+    """One line's UTC day."""
+
+    line: str
+    date: date
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> Self:
+        return cls(verdict.line, verdict.decide_time.ToDatetime().date())
+
+    def folder(self, root: str) -> str:
+        return f"{line_folder(root, self.line)}/date={self.date}"
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def digest_frame(frame: Frame) -> FrameDigest:
@@ -47,33 +72,61 @@ def digest_frame(frame: Frame) -> FrameDigest:
 
 def name_hash(verdict: Verdict) -> str:
     """Hex digits that differ for any two names, even on a file system that ignores case."""
-    name = json.dumps([verdict.line, verdict.part_id, verdict.attempt])
-    return hashlib.sha256(name.encode()).hexdigest()[:32]
+    return checksum(json.dumps([verdict.line, verdict.part_id, verdict.attempt]).encode())
+
+
+def verdict_key(verdict: Verdict) -> str:
+    """What tells a verdict from the others of its day. A plant may see a name twice in one."""
+    return f"{verdict.decide_time.ToDatetime():%H%M%S.%f}-{name_hash(verdict)}"
+
+
+def verdict_key_at(location: str) -> str:
+    """The same, from the name of the part's folder alone."""
+    pieces = location.rpartition("/")[2].split("-")
+    return f"{pieces[0]}-{pieces[-1]}"
 
 
 def line_folder(root: str, line: str) -> str:
     return f"{root}/line={quote(line, safe='')}"
 
 
-def day_folder(root: str, line: str, day: date) -> str:
-    return f"{line_folder(root, line)}/date={day:%Y-%m-%d}"
+def list_lines(store: ObjectStore, root: str) -> list[str]:
+    names = (folder.partition("/line=") for folder in store.folders(root))
+    return [unquote(line) for _, named, line in names if named]
+
+
+def list_days(store: ObjectStore, *roots: str) -> list[Day]:
+    """Those that have a folder under any of these, by line and then by date."""
+    days = set()
+    for root in roots:
+        for line in list_lines(store, root):
+            for folder in store.folders(line_folder(root, line)):
+                with suppress(ValueError):
+                    day = Day(line, date.fromisoformat(folder.rpartition("=")[2]))
+                    if day.folder(root) == folder:
+                        days.add(day)
+    return sorted(days)
 
 
 def is_sampled(verdict: Verdict, rate: float) -> bool:
-    """Whether an OK part is among the share that is archived. Only its name decides."""
-    return int(name_hash(verdict)[:8], 16) < rate * 16**8
+    """Whether an OK part is archived: a share picked by name, and every challenge that passed."""
+    return int(name_hash(verdict)[:8], 16) < rate * 16**8 or is_challenge(verdict)
+
+
+def location_of(verdict: Verdict) -> str:
+    """Where this part lies, if it is archived."""
+    time = verdict.decide_time.ToDatetime()
+    part = f"{time:%H%M%S.%f}-{slug(verdict.part_id)}-{verdict.attempt}-{name_hash(verdict)}"
+    return f"{Day.of(verdict).folder(SAMPLES if verdict.outcome == OUTCOME_OK else REJECTS)}/{part}"
 
 
 def assign_location(verdict: Verdict, frames: Mapping[str, Frame]) -> None:
     """Note in a verdict where these frames will lie, and which others will not."""
-    time = verdict.decide_time.ToDatetime()
-    part = f"{time:%H%M%S.%f}-{_slug(verdict.part_id)}-{verdict.attempt}-{name_hash(verdict)}"
-    root = SAMPLES if verdict.outcome == OUTCOME_OK else REJECTS
-    verdict.archive_location = f"{day_folder(root, verdict.line, time)}/{part}"
+    verdict.archive_location = location_of(verdict)
     verdict.ClearField("frames_not_kept")
     for index, view in enumerate(verdict.views):
         if view.name in frames:
-            view.frame.archive_file = f"{index}-{_slug(view.name)}.{_extension(frames[view.name])}"
+            view.frame.archive_file = f"{index}-{slug(view.name)}.{_extension(frames[view.name])}"
         elif view.HasField("frame"):
             view.frame.archive_file = ""
             verdict.frames_not_kept.append(view.name)
@@ -102,13 +155,25 @@ def write_part(
 
 def read_part(store: ObjectStore, location: str) -> tuple[Verdict, dict[str, Frame]]:
     """An archived part's verdict, and its frames by view, exactly as they were sent."""
+    verdict = read_verdict(store, location)
+    return verdict, read_frames(store, location, verdict)
+
+
+def read_verdict(store: ObjectStore, location: str) -> Verdict:
+    key = f"{location}/{VERDICT_FILE}"
+    return parse_verdict(store.get(key), key)
+
+
+def parse_verdict(text: str | bytes, where: str) -> Verdict:
     try:
-        text = store.get(f"{location}/{VERDICT_FILE}")
-        verdict = Parse(text, Verdict(), ignore_unknown_fields=True)
+        return Parse(text, Verdict(), ignore_unknown_fields=True)
     except (ParseError, UnicodeDecodeError) as error:
-        raise InputError(f"{location}/{VERDICT_FILE} is damaged: {error}") from error
+        raise InputError(f"{where} is damaged: {error}") from error
+
+
+def read_frames(store: ObjectStore, location: str, verdict: Verdict) -> dict[str, Frame]:
     kept = (view for view in verdict.views if view.frame.archive_file)
-    return verdict, {view.name: _read_frame(store, location, view.frame) for view in kept}
+    return {view.name: read_frame(store, location, view.frame) for view in kept}
 
 
 def locations(store: ObjectStore, root: str = REJECTS) -> list[str]:
@@ -117,7 +182,9 @@ def locations(store: ObjectStore, root: str = REJECTS) -> list[str]:
     return [location for location, _, file in keys if file == VERDICT_FILE]
 
 
-def _read_frame(store: ObjectStore, location: str, digest: FrameDigest) -> Frame:
+def read_frame(store: ObjectStore, location: str, digest: FrameDigest) -> Frame:
+    if not re.fullmatch(r"[\w-]+\.\w+", digest.archive_file):
+        raise InputError(f"{location}/{VERDICT_FILE} is damaged: it names no frame's file")
     key = f"{location}/{digest.archive_file}"
     data = store.get(key)
     if hashlib.sha256(data).hexdigest() != digest.sha256:
@@ -134,7 +201,7 @@ def _payload(frame: Frame) -> bytes:
     return frame.raw.data if frame.HasField("raw") else frame.encoded
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     """A hint for people who browse. The end of an id says more than its start."""
     return re.sub(r"[^A-Za-z0-9]+", "_", text)[-40:]
 

@@ -1,6 +1,6 @@
 """Finds one part's verdict in the index, without reading the index.
 
-    lookup/v1/line=LINE/FIRST_to_LAST.bin
+    lookup/v1/line=LINE/FIRST_to_LAST.CHECKSUM.bin
 
 Each of these runs is an array of `_RECORD`, sorted by the hash of the part's id and then in the
 ledger's order. Hashes spread evenly, so a part's place in a file can be guessed, and one small
@@ -20,7 +20,7 @@ from google.protobuf.json_format import Parse, ParseError
 from numpy.typing import NDArray
 
 from linewarden.archive.archiver import Entry
-from linewarden.archive.layout import INDEX, LOOKUP, day_folder, line_folder
+from linewarden.archive.layout import INDEX, LOOKUP, Day, line_folder
 from linewarden.archive.runs import Format, Run, list_runs
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.v1.verdict_pb2 import Verdict
@@ -39,7 +39,7 @@ def find_verdict(
 
     It blocks, and raises `OSError` if it cannot tell.
     """
-    part = _hash(part_id)
+    part = hash_id(part_id)
     found = _read_each(store, line_folder(LOOKUP, line), lambda run: _search(store, run, part))
     times = {int(record["attempt"]): int(record["time_us"]) for each in found for record in each}
     attempt = max(times, default=0) if attempt is None else attempt
@@ -53,14 +53,21 @@ def find_verdict(
 
 def ends_before(data: bytes, day: date) -> bool:
     """Whether every verdict of a run was decided on an earlier day."""
-    times = np.frombuffer(data, _RECORD, len(data) // _RECORD.itemsize)["time_us"]
-    return bool((times.astype("datetime64[us]") < np.datetime64(day)).all())
+    return bool((dates_of(read_records(data)) < np.datetime64(day)).all())
+
+
+def read_records(data: bytes) -> NDArray[Any]:
+    return np.frombuffer(data, _RECORD, len(data) // _RECORD.itemsize)
+
+
+def dates_of(records: NDArray[Any]) -> NDArray[np.datetime64]:
+    return records["time_us"].astype("datetime64[us]").astype("datetime64[D]")
 
 
 def _fetch(store: ObjectStore, line: str, part_id: str, attempt: int, time: int) -> Verdict | None:
     from linewarden.archive.index import read_verdicts  # pyarrow is large, and a miss needs none
 
-    folder = day_folder(INDEX, line, datetime.fromtimestamp(time // 10**6, UTC))
+    folder = Day(line, datetime.fromtimestamp(time // 10**6, UTC).date()).folder(INDEX)
     found = _read_each(store, folder, lambda run: read_verdicts(store, run, part_id, time))
     rows = {r["cursor"]: r["verdict"] for each in found for r in each if r["attempt"] == attempt}
     return Parse(rows[max(rows)], Verdict(), ignore_unknown_fields=True) if rows else None
@@ -91,12 +98,12 @@ def _search(store: ObjectStore, run: Run, part: int) -> NDArray[Any]:
         reach *= 4
 
 
-def _hash(part_id: str) -> int:
+def hash_id(part_id: str) -> int:
     return int.from_bytes(hashlib.sha256(part_id.encode()).digest()[:8])
 
 
 def _encode(entries: Sequence[Entry]) -> bytes:
-    records = [(_hash(v.part_id), v.attempt, v.decide_time.ToMicroseconds()) for _, v in entries]
+    records = [(hash_id(v.part_id), v.attempt, v.decide_time.ToMicroseconds()) for _, v in entries]
     return _merge([np.array(records, _RECORD).tobytes()])
 
 

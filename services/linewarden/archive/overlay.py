@@ -49,10 +49,8 @@ def draw_overlay(
     frame = as_rgb(_resize(image, size))
 
     relative = relative_heat(result, heat, frame.shape, scaling(zoom_x, zoom_y))
-    levels = cv2.convertScaleAbs(relative, alpha=_LEVELS_PER_THRESHOLD)
-    colours, opacities = _palette()
-    opacity = cv2.LUT(levels, opacities)
-    picture = cv2.blendLinear(cv2.applyColorMap(levels, colours), frame, opacity, 1 - opacity)
+    colours, opacity = paint_heat(relative)
+    picture = cv2.blendLinear(colours, frame, opacity, 1 - opacity)
 
     thickness = max(1, round(max(size) / 400))
     if mask is not None:
@@ -67,8 +65,8 @@ def draw_overlay(
 def boxed_findings(result: ViewResult) -> list[tuple[Finding, Colour]]:
     """Each with its colour, in the order to draw them: what fails the part comes on top."""
     found = [each for check in result.checks for each in check.findings if each.box.width]
-    found.sort(key=lambda each: (_fails(each), each.confidence))
-    return [(each, BOX_COLOUR if _fails(each) else HARMLESS_COLOUR) for each in found]
+    found.sort(key=lambda each: (fails_part(each), each.confidence))
+    return [(each, BOX_COLOUR if fails_part(each) else HARMLESS_COLOUR) for each in found]
 
 
 def draw_box(
@@ -97,7 +95,15 @@ def relative_heat(
     return hottest
 
 
-def _fails(finding: Finding) -> bool:
+def paint_heat(relative: NDArray[np.float32]) -> tuple[Image, NDArray[np.float32]]:
+    """For each pixel of `relative_heat`, its RGB colour, and its opacity from 0 to 1."""
+    levels = cv2.convertScaleAbs(relative, alpha=_LEVELS_PER_THRESHOLD)
+    colours, opacities = _palette()
+    opacity = cast(NDArray[np.float32], cv2.LUT(levels, opacities))
+    return cast(Image, cv2.applyColorMap(levels, colours)), opacity
+
+
+def fails_part(finding: Finding) -> bool:
     """An anomaly always does, though a stored verdict may give it no disposition."""
     return bool(finding.disposition) or finding.label == "anomaly"
 

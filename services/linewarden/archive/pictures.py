@@ -41,13 +41,15 @@ _AFTER_DECODING = {
 _drawing = Lock()  # so that memory holds one decoded frame at a time
 
 
-def overlay_files(verdict: v.Verdict, frames: Mapping[str, Frame]) -> Iterator[tuple[str, bytes]]:
-    """The file of each kept frame that a worker decoded, with its overlay.
+def was_decoded(view: v.ViewResult) -> bool:
+    """Any other frame may be one that crashes a decoder, so no server opens it again."""
+    return bool(view.checks) or view.cause in _AFTER_DECODING
 
-    Any other frame may be one that crashes a decoder, so it is never opened here.
-    """
+
+def overlay_files(verdict: v.Verdict, frames: Mapping[str, Frame]) -> Iterator[tuple[str, bytes]]:
+    """The file of each kept frame that a worker decoded, with its overlay."""
     for view in verdict.views:
-        if view.frame.archive_file and (view.checks or view.cause in _AFTER_DECODING):
+        if view.frame.archive_file and was_decoded(view):
             try:
                 with _drawing:
                     jpeg = simplejpeg.encode_jpeg(_draw(frames[view.name], view), 80, "RGB", "420")
@@ -58,7 +60,7 @@ def overlay_files(verdict: v.Verdict, frames: Mapping[str, Frame]) -> Iterator[t
 
 
 def _draw(frame: Frame, view: v.ViewResult) -> Image:
-    picture, zoom = _picture(frame)
+    picture, zoom = small_picture(frame)
     findings = boxed_findings(view)
     for finding, colour in findings:
         draw_box(picture, finding.box, zoom, colour, 2)
@@ -102,7 +104,7 @@ def _font() -> cv2.FontFace:
     return cv2.FontFace("sans")
 
 
-def _picture(frame: Frame) -> tuple[Image, tuple[float, float]]:
+def small_picture(frame: Frame) -> tuple[Image, tuple[float, float]]:
     """The frame in RGB at a size to draw on, and its width and height over the frame's."""
     image, reduction = _pixels(frame)
     height, width = image.shape[:2]

@@ -1,6 +1,6 @@
 """Folders of files that each hold a stretch of the ledger, and how they are kept few.
 
-A run is named FIRST_to_LAST by its cursors, and holds every verdict between them that belongs in
+A run is named FIRST_to_LAST.CHECKSUM, and holds every verdict between those cursors that belongs in
 its folder. It never changes, and is removed only once a run that covers it is there. So a writer
 may die, wake late or work beside another: at worst some verdicts are there twice until the next
 compaction, and none is lost.
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from linewarden.archive.archiver import Entry
+from linewarden.archive.layout import checksum
 from linewarden.archive.store import ObjectStore
 
 FULL_BYTES = 32 * 2**20  # a merge stops here, which bounds its memory
@@ -24,6 +25,10 @@ class Run:
     first: str
     last: str
     size: int
+    checksum: str  # empty in a name that has none
+
+    def is_altered(self, data: bytes) -> bool:
+        return bool(self.checksum) and self.checksum != checksum(data)
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,25 @@ def list_runs(store: ObjectStore, folder: str) -> list[Run]:
         listed = again
     runs = []
     for key, size in listed.items():
-        first, named, last = key.removeprefix(f"{folder}/").rpartition(".")[0].partition(_TO)
+        cursors, _, digest = key.removeprefix(f"{folder}/").rpartition(".")[0].partition(".")
+        first, named, last = cursors.partition(_TO)
         if named:
-            runs.append(Run(key, first, last, size))
+            runs.append(Run(key, first, last, size, digest))
     runs.sort(key=lambda run: run.last, reverse=True)
     return sorted(runs, key=lambda run: run.first)
+
+
+def read_runs(store: ObjectStore, folder: str) -> Iterator[tuple[Run, bytes]]:
+    """Runs that hold all the folder's verdicts, in order. They overlap if a merge came between."""
+    runs, reached = list_runs(store, folder), ""
+    while run := next((each for each in runs if each.last > reached), None):
+        try:
+            data = store.get(run.key)
+        except FileNotFoundError:
+            runs = [each for each in list_runs(store, folder) if each != run]
+        else:
+            reached = run.last
+            yield run, data
 
 
 def append(store: ObjectStore, folder: str, entries: Sequence[Entry], kind: Format) -> None:
@@ -53,26 +72,36 @@ def append(store: ObjectStore, folder: str, entries: Sequence[Entry], kind: Form
     tried = (run.last for run in list_runs(store, folder) if run.first <= entries[-1][0])
     written = max(tried, default="")
     if new := [entry for entry in entries if entry[0] > written]:
-        store.create(_key(folder, new[0][0], new[-1][0], kind), kind.encode(new))
+        _create(store, folder, new[0][0], new[-1][0], kind, kind.encode(new))
 
 
 def compact(store: ObjectStore, folder: str, kind: Format, *, finished: bool = False) -> None:
     """Merge what is due. A folder that is `finished` is left with as few runs as can be."""
     while group := _due(list_runs(store, folder), finished):
-        key = _key(folder, group[0].first, max(run.last for run in group), kind)
-        if key != group[0].key:
+        first, last = group[0].first, max(run.last for run in group)
+        if last == group[0].last:
+            del group[0]  # it covers the other
+        else:
             try:
-                merged = kind.merge(store.get(run.key) for run in group)
+                merged = kind.merge(_read_unaltered(store, run) for run in group)
             except ValueError as error:
                 raise OSError(f"a file in {folder} is damaged: {error}") from error
-            store.create(key, merged)
+            _create(store, folder, first, last, kind, merged)
         for run in group:
-            if run.key != key:
-                store.delete(run.key)
+            store.delete(run.key)
 
 
-def _key(folder: str, first: str, last: str, kind: Format) -> str:
-    return f"{folder}/{first}{_TO}{last}{kind.suffix}"
+def _create(
+    store: ObjectStore, folder: str, first: str, last: str, kind: Format, data: bytes
+) -> None:
+    store.create(f"{folder}/{first}{_TO}{last}.{checksum(data)}{kind.suffix}", data)
+
+
+def _read_unaltered(store: ObjectStore, run: Run) -> bytes:
+    """Or a merge would give what was altered a checksum of its own."""
+    if run.is_altered(data := store.get(run.key)):
+        raise ValueError(f"{run.key} does not have the checksum in its name")
+    return data
 
 
 def _due(runs: list[Run], finished: bool) -> list[Run]:

@@ -1,6 +1,5 @@
 """Adds verdicts to the index, keeps its files few, and removes old days. Calls block."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
@@ -8,8 +7,9 @@ from functools import partial
 
 from linewarden.archive.archiver import Entry
 from linewarden.archive.index import PARQUET
-from linewarden.archive.layout import INDEX, LOOKUP, REJECTS, SAMPLES, day_folder, line_folder
+from linewarden.archive.layout import DAILY, INDEX, LOOKUP, Day, line_folder, list_days
 from linewarden.archive.lookup import RECORDS, ends_before
+from linewarden.archive.retention import keep_from
 from linewarden.archive.runs import append, compact, list_runs
 from linewarden.archive.store import ObjectStore
 
@@ -24,8 +24,7 @@ def index_verdicts(store: ObjectStore, entries: Sequence[Entry]) -> list[Job]:
     """
     days, lines = defaultdict[str, list[Entry]](list), defaultdict[str, list[Entry]](list)
     for cursor, verdict in entries:
-        day = day_folder(INDEX, verdict.line, verdict.decide_time.ToDatetime())
-        days[day].append((cursor, verdict))
+        days[Day.of(verdict).folder(INDEX)].append((cursor, verdict))
         lines[line_folder(LOOKUP, verdict.line)].append((cursor, verdict))
     jobs: list[Job] = []
     for folders, kind in ((days, PARQUET), (lines, RECORDS)):  # rows before what points to them
@@ -37,24 +36,18 @@ def index_verdicts(store: ObjectStore, entries: Sequence[Entry]) -> list[Job]:
 
 def upkeep_jobs(store: ObjectStore, today: date, keep_days: int | None) -> Iterator[Job]:
     """Remove the days before the last `keep_days` whole ones, and compact the other past days."""
-    oldest = date.fromordinal(max(1, today.toordinal() - keep_days)) if keep_days else date.min
     if keep_days:
-        for root in (REJECTS, SAMPLES, INDEX):
-            for folder, day in _days(store, root):
-                if day < oldest.isoformat():
-                    yield partial(store.trim, folder)
+        oldest = date.fromordinal(max(1, today.toordinal() - keep_days))
+        keep_from(store, oldest)
+        for root in DAILY:
+            for day in list_days(store, root):
+                if day.date < oldest:
+                    yield partial(store.trim, day.folder(root))
         for folder in store.folders(LOOKUP):
             yield partial(_drop_first_run, store, folder, oldest)
-    for folder, day in _days(store, INDEX):
-        if day < today.isoformat():
-            yield partial(compact, store, folder, PARQUET, finished=True)
-
-
-def _days(store: ObjectStore, root: str) -> Iterator[tuple[str, str]]:
-    for line in store.folders(root):
-        for folder in store.folders(line):
-            if match := re.fullmatch(rf"{root}/line=[^/]*/date=(\d{{4}}-\d\d-\d\d)", folder):
-                yield folder, match[1]
+    for day in list_days(store, INDEX):
+        if day.date < today:
+            yield partial(compact, store, day.folder(INDEX), PARQUET, finished=True)
 
 
 def _drop_first_run(store: ObjectStore, folder: str, oldest: date) -> bool:

@@ -22,7 +22,7 @@ class Name(NamedTuple):
         return cls(verdict.line, verdict.part_id, verdict.attempt)
 
 
-class UnknownCursor(Exception):
+class UnknownCursor(LookupError):
     """A cursor that this ledger never gave out, or after which retention has left a gap."""
 
 

@@ -17,7 +17,7 @@ from typing import TypeVar
 
 from linewarden.archive.layout import assign_location
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.contract.v1.verdict_pb2 import CAUSE_LEDGER_UNAVAILABLE, Verdict
+from linewarden.contract.v1.verdict_pb2 import CAUSE_LEDGER_UNAVAILABLE, OUTCOME_OK, Verdict
 from linewarden.gateway.deadline import Deadline
 from linewarden.gateway.journal import Journal
 from linewarden.gateway.ledger import Ledger, Name
@@ -35,8 +35,11 @@ _WATCH_PAUSE_S = 0.01  # so that a busy ledger costs each watcher one read for m
 
 
 class Records:
-    def __init__(self, ledger: Ledger, journal: Journal) -> None:
-        self.ledger, self.journal = ledger, journal
+    def __init__(
+        self, ledger: Ledger, journal: Journal, sample: Callable[[Verdict], bool] | None = None
+    ) -> None:
+        """`sample` picks the OK parts whose frames are archived too."""
+        self.ledger, self.journal, self._sample = ledger, journal, sample
         self._committing: set[Name] = set()
         self._changed = asyncio.Event()  # replaced each time that it is set
         self._merges = 0
@@ -49,6 +52,8 @@ class Records:
 
         `disposition` is the recipe's for a part that is NOT_DECIDABLE.
         """
+        if verdict.outcome == OUTCOME_OK and self._sample and self._sample(verdict):
+            assign_location(verdict, frames)
         self._committing.add(Name.of(verdict))
         try:
             with suppress(TimeoutError):
@@ -81,12 +86,16 @@ class Records:
                 return max(found, key=lambda verdict: verdict.attempt, default=None)
             await changed.wait()
 
+    async def after(self, cursor: str, line: str, limit: int) -> list[tuple[str, Verdict]]:
+        """The ledger's next verdicts, up to the first that may yet be overruled."""
+        page = await self._read(partial(self.ledger.after, cursor, line, limit))
+        return list(takewhile(lambda entry: self._is_settled(Name.of(entry[1])), page))
+
     async def watch(self, cursor: str, line: str) -> AsyncIterator[tuple[str, Verdict]]:
         """Verdicts after their cursors, for ever. A watcher holds one page, however slow it is."""
         while True:
             changed = self._changed
-            page = await self._read(partial(self.ledger.after, cursor, line, _WATCH_PAGE))
-            told = list(takewhile(lambda entry: self._is_settled(Name.of(entry[1])), page))
+            told = await self.after(cursor, line, _WATCH_PAGE)
             for entry in told:
                 cursor = entry[0]
                 yield entry

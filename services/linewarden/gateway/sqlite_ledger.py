@@ -7,17 +7,14 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from linewarden.contract.errors import InputError
+from linewarden.archive.ledger_file import FORMAT, read_format, row_checksum
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.contract.verdicts import outcome_name
 from linewarden.gateway.ledger import Name, UnknownCursor, is_for_archive
 from linewarden.gateway.sqlite import Connection, GroupCommit
 
-FORMAT = 1
-
-_SCHEMA = f"""
-    BEGIN IMMEDIATE;
+_FORMAT_1 = """
     CREATE TABLE ledger AS SELECT lower(hex(randomblob(8))) AS id;
     CREATE TABLE verdicts (
         position INTEGER PRIMARY KEY,
@@ -38,9 +35,15 @@ _SCHEMA = f"""
         frame BLOB NOT NULL,  -- a linewarden.v1.Frame
         PRIMARY KEY (position, view)
     );
-    PRAGMA user_version = {FORMAT};
-    COMMIT;
 """
+_FORMAT_2 = """
+    ALTER TABLE verdicts ADD COLUMN checksum BLOB;
+    ALTER TABLE ledger ADD COLUMN last INTEGER;  -- position, so that lost rows leave a gap
+    ALTER TABLE ledger ADD COLUMN unchecked INTEGER;  -- rows, at the start, with no checksum
+    UPDATE ledger SET last = (SELECT coalesce(max(position), 0) FROM verdicts);
+    UPDATE ledger SET unchecked = last;
+"""
+_STEPS = _FORMAT_1, _FORMAT_2  # each from the format before it
 _OF_PART = "line = ? AND part_id = ? AND NOT overruled"
 
 
@@ -110,14 +113,8 @@ class SqliteLedger:
         await self._commit.run(partial(_leave_outbox, positions))
 
     def _prepare(self, db: sqlite3.Connection) -> str:
-        (found,) = db.execute("PRAGMA user_version").fetchone()
-        if found == 0:
-            db.executescript(_SCHEMA)
-        elif found != FORMAT:
-            raise InputError(
-                f"{self._path} has format {found}, and this linewarden knows format {FORMAT}: "
-                "upgrade it, or choose another --data"
-            )
+        if steps := "".join(_STEPS[read_format(db, self._path) :]):
+            db.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT}; COMMIT;")
         return str(db.execute("SELECT id FROM ledger").fetchone()[0])
 
     def _entries(self, rows: sqlite3.Cursor) -> list[tuple[str, Verdict]]:
@@ -143,11 +140,12 @@ def _record(verdict: Verdict, frames: Mapping[str, Frame], db: sqlite3.Connectio
             _leave_outbox(rows.fetchall(), db)
         db.execute(f"UPDATE verdicts SET overruled = 1 WHERE {of_name}", name)
     outcome, time = outcome_name(verdict.outcome), verdict.decide_time.ToJsonString()
-    position = db.execute(
-        "INSERT INTO verdicts (line, part_id, attempt, outcome, decide_time, verdict) "
-        "VALUES (?, ?, ?, ?, ?, ?)",
-        (*name, outcome, time, verdict.SerializeToString()),
-    ).lastrowid
+    position, blob = _last_position(db) + 1, verdict.SerializeToString()
+    db.execute("UPDATE ledger SET last = ?", (position,))
+    db.execute(
+        "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?)",
+        (position, *name, outcome, time, blob, row_checksum(position, blob)),
+    )
     if is_for_archive(verdict):
         db.execute("INSERT INTO outbox VALUES (?)", (position,))
         blobs = ((position, view, frame.SerializeToString()) for view, frame in frames.items())
@@ -170,4 +168,4 @@ def _get(db: sqlite3.Connection, line: str, part_id: str, attempt: int | None) -
 
 
 def _last_position(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT max(position) FROM verdicts").fetchone()[0] or 0)
+    return int(db.execute("SELECT last FROM ledger").fetchone()[0])

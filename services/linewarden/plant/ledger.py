@@ -18,10 +18,10 @@ from linewarden.contract.v1.verdict_pb2 import (
 )
 from linewarden.gateway.ledger import NoRoom, UnknownCursor, is_for_archive, part_hash
 from linewarden.plant.connection import Connection
+from linewarden.plant.durability import require_durable
 
 FORMAT = 1
 
-_DURABLE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
 _CLAIM_AFTER_MS = 15_000  # far longer than an archiver that lives takes over a batch
 _EXPIRE_BATCH = 500  # verdicts wait while a script runs
 
@@ -34,15 +34,15 @@ class RedisLedger:
     `backlog_bytes` of them, it has no room for an OK or a NOT_OK.
     """
 
-    def __init__(self, url: str, backlog_bytes: float, retained_bytes: float) -> None:
-        self._redis = Connection("ledger", url)
+    def __init__(
+        self, url: str, backlog_bytes: float, retained_bytes: float, *, vouched: bool = False
+    ) -> None:
+        self._redis, self._vouched = Connection("ledger", url), vouched
         self._backlog_bytes, self._retained_bytes = int(backlog_bytes), int(retained_bytes)
         self._id, self._me = "", secrets.token_hex(8)
 
     async def open(self) -> None:
-        config = await self._redis.call("CONFIG GET", *_DURABLE)
-        if wrong := [f"{key} {value}" for key, value in _DURABLE.items() if config[key] != value]:
-            raise InputError(f"the ledger's Redis could lose verdicts: set {', '.join(wrong)}")
+        await require_durable(self._redis, vouched=self._vouched)
         new_id = f"{time.time_ns() // 10**6:012x}{secrets.token_hex(2)}"
         found, ledger_id = await self._redis.run("open", FORMAT, new_id)
         if int(found) != FORMAT:

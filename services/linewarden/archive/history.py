@@ -1,0 +1,43 @@
+"""Verdicts read back from the index. Calls block, and a damaged file raises `InputError`."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+from linewarden.archive.archiver import Entry
+from linewarden.archive.layout import INDEX, Day, list_days, parse_verdict
+from linewarden.archive.runs import read_runs
+from linewarden.archive.store import ObjectStore
+from linewarden.contract.errors import InputError
+
+
+def indexed_verdicts(store: ObjectStore, since: date = date.min) -> Iterator[Entry]:
+    """Those that stand, the newest day first."""
+    for day in sorted(list_days(store, INDEX), key=lambda day: day.date, reverse=True):
+        if day.date >= since:
+            yield from indexed_day(store, day)
+
+
+def indexed_day(store: ObjectStore, day: Day) -> Iterator[Entry]:
+    """A day's verdicts in the ledger's order, without any that a provisional reject overruled."""
+    overruled_before = {
+        (row["part_id"], row["attempt"]): row["cursor"]
+        for row in _rows(store, day)
+        if row["provisional"]
+    }
+    for row in _rows(store, day, "verdict"):
+        if row["cursor"] >= overruled_before.get((row["part_id"], row["attempt"]), ""):
+            yield row["cursor"], parse_verdict(row["verdict"], day.folder(INDEX))
+
+
+def _rows(store: ObjectStore, day: Day, *more: str) -> Iterator[dict[str, Any]]:
+    from linewarden.archive.index import read_rows  # pyarrow is not in the base install
+
+    reached = ""
+    for run, data in read_runs(store, day.folder(INDEX)):
+        if run.is_altered(data):
+            raise InputError(f"{run.key} was altered: its checksum is not the one in its name")
+        for row in read_rows(run, data, ("cursor", "part_id", "attempt", "provisional", *more)):
+            if row["cursor"] > reached:
+                reached = row["cursor"]
+                yield row
