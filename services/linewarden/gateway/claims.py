@@ -1,30 +1,25 @@
 """What a server must have to itself: an address on loopback, a folder, and recipes' names."""
 
 import fcntl
-import ipaddress
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from linewarden.access.addresses import is_loopback, parse_listen
 from linewarden.archive.store import make_folder
 from linewarden.contract.errors import InputError
 from linewarden.recipe.load import Recipe
 
 
 def parse_loopback(listen: str) -> tuple[str, int]:
-    host, _, port = listen.rpartition(":")
-    if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 2**16 and host):
-        raise InputError(f"{listen!r} is not an address to listen on, such as 127.0.0.1:50051")
-    try:
-        ip = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
-    except ValueError:
-        ip = None
-    if ip is None or not ip.is_loopback:
+    """For a server that can check no token."""
+    host, port = parse_listen(listen)
+    if not is_loopback(host):
         raise InputError(
             f"will not listen on {listen}: there is no authentication, so only loopback is "
             "allowed (127.0.0.1, [::1] or localhost)"
         )
-    return f"[{ip}]" if ip.version == 6 else str(ip), int(port)
+    return host, port
 
 
 @contextmanager

@@ -3,34 +3,28 @@
 A call that fails or times out raises `grpc.RpcError`: treat its part as a reject.
 """
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
-from typing import Self, TypeAlias
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Self, TypeAlias, TypeVar
 
 import grpc
 
+from linewarden.access.credentials import Credentials
 from linewarden.contract.address import DEFAULT_ADDRESS
 from linewarden.contract.frames import FrameLike, as_frame
-from linewarden.contract.limits import MAX_MESSAGE_BYTES
 from linewarden.contract.v1 import inspection_pb2 as pb
 from linewarden.contract.v1.inspection_pb2_grpc import InspectionServiceStub
 from linewarden.contract.v1.verdict_pb2 import Verdict
+from linewarden.gateway.channel import open_async_channel, open_channel
+from linewarden.gateway.relay import Relay, relay_async
 
 Frames: TypeAlias = FrameLike | Mapping[str, FrameLike]
 Tags: TypeAlias = Mapping[str, str] | None
+_Request = TypeVar("_Request")
+_Response = TypeVar("_Response")
 
 DEFAULT_TIMEOUT_S = 30.0
-
-_OPTIONS = (
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # gRPC would otherwise wait up to two minutes before it noticed that the server was back.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-)
-
-
-def open_channel(address: str) -> grpc.Channel:
-    return grpc.insecure_channel(address, _OPTIONS)
+DEFAULT_RENEW_S = 60.0
 
 
 class _Requests:
@@ -68,6 +62,8 @@ class _Requests:
 class Client(_Requests):
     """One line's connection. Any number of threads may share it. `timeout` is seconds a call.
 
+    Without `credentials`, they come from LINEWARDEN_TOKEN and its kin.
+
     >>> with Client("127.0.0.1:50051", line="filler-2") as client:
     ...     verdict = client.inspect("photo.jpg", "A7")
     """
@@ -79,9 +75,10 @@ class Client(_Requests):
         line: str = "",
         recipe: str = "",
         timeout: float = DEFAULT_TIMEOUT_S,
+        credentials: Credentials | None = None,
     ) -> None:
         super().__init__(line, recipe, timeout)
-        self._channel = open_channel(address)
+        self._channel = open_channel(address, credentials)
         self._stub = InspectionServiceStub(self._channel)
 
     def inspect(
@@ -92,10 +89,13 @@ class Client(_Requests):
         return self._stub.Inspect(request, timeout=self.timeout).verdict
 
     def inspect_views(
-        self, views: Iterable[pb.InspectViewsRequest]
-    ) -> Iterator[pb.InspectViewsResponse]:
-        """Send views, made by `view`, and get answers as they come. No timeout applies."""
-        return self._stub.InspectViews(iter(views))
+        self, views: Iterable[pb.InspectViewsRequest], *, renew_s: float = DEFAULT_RENEW_S
+    ) -> Relay:
+        """Send views, made by `view`, and get answers as they come. No timeout applies.
+
+        Every `renew_s` seconds the stream moves on unnoticed, so that gateways share the work.
+        """
+        return Relay(self._stub.InspectViews, iter(views), renew_s)
 
     def get_verdict(self, part_id: str, attempt: int | None = None) -> Verdict:
         """The verdict on record: of the part's highest attempt, unless one is given."""
@@ -133,37 +133,42 @@ class AsyncClient(_Requests):
         line: str = "",
         recipe: str = "",
         timeout: float = DEFAULT_TIMEOUT_S,
+        credentials: Credentials | None = None,
     ) -> None:
         super().__init__(line, recipe, timeout)
-        self._channel = grpc.aio.insecure_channel(address, _OPTIONS)
-        self._stub = InspectionServiceStub(self._channel)
+        credentials = credentials or Credentials.from_environment()
+        self._channel = open_async_channel(address, credentials)
+        self._stub, self._metadata = InspectionServiceStub(self._channel), credentials.metadata
 
     async def inspect(
         self, frames: Frames, part_id: str, *, attempt: int = 0, tags: Tags = None
     ) -> Verdict:
         request = self._part(frames, part_id, attempt, tags)
-        return (await self._stub.Inspect(request, timeout=self.timeout)).verdict
+        return (await self._call(self._stub.Inspect, request)).verdict
 
     def inspect_views(
-        self, views: Iterable[pb.InspectViewsRequest] | AsyncIterable[pb.InspectViewsRequest]
+        self,
+        views: Iterable[pb.InspectViewsRequest] | AsyncIterable[pb.InspectViewsRequest],
+        *,
+        renew_s: float = DEFAULT_RENEW_S,
     ) -> AsyncIterator[pb.InspectViewsResponse]:
-        requests = aiter(views) if isinstance(views, AsyncIterable) else iter(views)
-        return aiter(self._stub.InspectViews(requests))
+        call = partial(self._stub.InspectViews, metadata=self._metadata)
+        return relay_async(call, views, renew_s)
 
     async def get_verdict(self, part_id: str, attempt: int | None = None) -> Verdict:
         request = self._lookup(part_id, attempt)
-        return (await self._stub.GetVerdict(request, timeout=self.timeout)).verdict
+        return (await self._call(self._stub.GetVerdict, request)).verdict
 
     async def watch(
         self, cursor: str = "", *, only_new: bool = False
     ) -> AsyncIterator[pb.WatchVerdictsResponse]:
-        call = self._stub.WatchVerdicts(self._watch(cursor, only_new))
+        call = self._stub.WatchVerdicts(self._watch(cursor, only_new), metadata=self._metadata)
         await call.initial_metadata()
         return aiter(call)
 
     async def recipes(self) -> list[pb.RecipeInfo]:
         request = pb.ListRecipesRequest(line=self.line)
-        return list((await self._stub.ListRecipes(request, timeout=self.timeout)).recipes)
+        return list((await self._call(self._stub.ListRecipes, request)).recipes)
 
     async def close(self) -> None:
         await self._channel.close()
@@ -173,3 +178,8 @@ class AsyncClient(_Requests):
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    def _call(
+        self, method: "grpc.aio.UnaryUnaryMultiCallable[_Request, _Response]", request: _Request
+    ) -> Awaitable[_Response]:
+        return method(request, timeout=self.timeout, metadata=self._metadata)

@@ -7,10 +7,14 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from linewarden.access.certificates import Certificate
+from linewarden.access.door import Door
+from linewarden.access.watched import Watched
 from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_CALLS, MAX_MESSAGE_BYTES
 from linewarden.contract.v1 import inspection_pb2, inspection_pb2_grpc, recipe_pb2, recipe_pb2_grpc
-from linewarden.gateway.claims import parse_loopback
+from linewarden.gateway.chores import chores
+from linewarden.gateway.guard import Guard
 from linewarden.gateway.inspections import Inspections
 from linewarden.gateway.service import InspectionService
 
@@ -25,17 +29,29 @@ async def listening(
     service: InspectionService,
     inspections: Inspections,
     recipes: recipe_pb2_grpc.RecipeServiceServicer | None = None,
+    *,
+    door: Door | None = None,
+    max_connection_s: float | None = None,
 ) -> AsyncIterator[str]:
-    """Yields the address. Leaving answers the parts in flight first."""
-    host, port = parse_loopback(listen)
-    options = (
+    """Yields the address. Leaving answers the parts in flight first.
+
+    After `max_connection_s`, a client is told to connect anew. Its open calls are never cut.
+    """
+    door = door or Door()
+    host, port = door.address(listen)
+    options = [
         ("grpc.so_reuseport", 0),  # or a second server would silently share the port
         ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
         # Or gRPC would start to cancel calls at 1,000 in a burst.
         ("grpc.server.max_pending_requests", MAX_CALLS),
         ("grpc.server.max_pending_requests_hard_limit", MAX_CALLS),
+    ]
+    if max_connection_s:
+        options.append(("grpc.max_connection_age_ms", min(int(max_connection_s * 1000), 2**30)))
+    guard = Guard(door)
+    server = grpc.aio.server(
+        interceptors=[guard], options=options, maximum_concurrent_rpcs=MAX_CALLS
     )
-    server = grpc.aio.server(options=options, maximum_concurrent_rpcs=MAX_CALLS)
     status = health.aio.HealthServicer()
     await status.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
     inspection_pb2_grpc.add_InspectionServiceServicer_to_server(service, server)
@@ -46,7 +62,10 @@ async def listening(
         names.append(recipe_pb2.DESCRIPTOR.services_by_name["RecipeService"].full_name)
     reflection.enable_server_reflection(names, server)
     try:
-        port = server.add_insecure_port(f"{host}:{port}")
+        if door.certificate:
+            port = server.add_secure_port(f"{host}:{port}", _renewing(door.certificate))
+        else:
+            port = server.add_insecure_port(f"{host}:{port}")
     except RuntimeError as error:
         raise InputError(
             f"cannot listen on {listen}: the port is taken or not allowed. "
@@ -54,7 +73,25 @@ async def listening(
         ) from error
     await server.start()
     async with AsyncExitStack() as stack:
+        if door.guarded:
+            await stack.enter_async_context(chores(guard.end_revoked_streams()))
         stack.push_async_callback(server.stop, _SEND_GRACE_S)
         stack.push_async_callback(inspections.drain)
         stack.push_async_callback(status.enter_graceful_shutdown)
         yield f"{host}:{port}"
+
+
+def _renewing(certificate: Watched[Certificate]) -> grpc.ServerCredentials:
+    """gRPC asks before each handshake whether there is a newer certificate."""
+    given = certificate.value
+
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        pairs = [(given.key, given.chain)]
+        return grpc.ssl_server_certificate_configuration(pairs, given.client_ca)
+
+    def newer() -> grpc.ServerCertificateConfiguration | None:
+        nonlocal given
+        earlier, given = given, certificate.value
+        return None if given is earlier else configuration()
+
+    return grpc.dynamic_ssl_server_credentials(configuration(), newer, bool(given.client_ca))

@@ -7,13 +7,12 @@ from typing import TypeAlias
 from grpc import StatusCode
 
 from linewarden.contract import limits
+from linewarden.contract.address import DEFAULT_LINE
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.frame_pb2 import Frame, View
 from linewarden.contract.v1.inspection_pb2 import InspectRequest, InspectViewsRequest
 from linewarden.gateway.ledger import Name
 from linewarden.recipe.load import Recipe
-
-DEFAULT_LINE = "default"
 
 Catalog: TypeAlias = Callable[[str], Mapping[str, Recipe]]
 """A line's recipes by name, and under "" the one for requests that name none, if there is one."""

@@ -8,13 +8,16 @@ from typing import Any, TypeAlias
 import grpc
 from grpc import StatusCode
 
+from linewarden.access.callers import Forbidden
+from linewarden.contract.address import DEFAULT_LINE
 from linewarden.contract.v1 import inspection_pb2 as pb
 from linewarden.contract.v1.inspection_pb2_grpc import InspectionServiceServicer
 from linewarden.contract.v1.verdict_pb2 import Verdict
+from linewarden.gateway.guard import current_caller
 from linewarden.gateway.inspections import Inspections
 from linewarden.gateway.ledger import UnknownCursor
 from linewarden.gateway.records import Records
-from linewarden.gateway.requests import DEFAULT_LINE, Catalog, Refused, parse, parse_name
+from linewarden.gateway.requests import Catalog, Refused, parse, parse_name
 from linewarden.gateway.stream import answer_views
 from linewarden.recipe.load import Recipe
 
@@ -40,8 +43,18 @@ class InspectionService(InspectionServiceServicer):
     async def InspectViews(  # type: ignore[override]
         self, requests: AsyncIterator[pb.InspectViewsRequest], context: Context
     ) -> None:
+        caller = current_caller()
+
+        def deliver(request: pb.InspectViewsRequest) -> asyncio.Task[Verdict]:
+            try:
+                caller.require_line(request.line or DEFAULT_LINE)
+            except Forbidden as forbidden:
+                raise Refused(StatusCode.PERMISSION_DENIED, str(forbidden)) from forbidden
+            return self._deliver(request)
+
         async with status_codes(context):
-            await answer_views(requests, self._deliver, context.write)
+            await context.send_initial_metadata(())
+            await answer_views(requests, deliver, context.write)
 
     async def GetVerdict(
         self, request: pb.GetVerdictRequest, context: Context

@@ -7,11 +7,12 @@ from functools import partial
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
+from linewarden.contract.address import DEFAULT_LINE
 from linewarden.contract.limits import MAX_LINE_BYTES, MAX_PART_ID_BYTES, MAX_STREAM_ANSWERS
 from linewarden.contract.v1.inspection_pb2 import InspectViewsRequest, InspectViewsResponse, Refusal
 from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.gateway.ledger import Name
-from linewarden.gateway.requests import DEFAULT_LINE, Refused
+from linewarden.gateway.requests import Refused
 
 
 async def answer_views(
