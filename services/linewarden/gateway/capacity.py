@@ -18,15 +18,19 @@ class Capacity:
 
 class Room:
     def __init__(self, capacity: Capacity) -> None:
-        self._capacity = capacity
+        self.capacity = capacity
         self._held: dict[Part, int] = {}  # bytes
         self._bytes = 0
         self._line_parts: Counter[str] = Counter()
         self._line_bytes: Counter[str] = Counter()
 
+    def held(self) -> tuple[int, int]:
+        """Parts, and bytes of frames."""
+        return len(self._held), self._bytes
+
     def shortage(self, part: Part, size: int) -> str | None:
         """Why this many more bytes of a part do not fit."""
-        capacity, is_new = self._capacity, part not in self._held
+        capacity, is_new = self.capacity, part not in self._held
         if is_new and len(self._held) >= capacity.parts:
             return f"{capacity.parts} parts are in flight"
         if self._bytes + size > capacity.frame_bytes:

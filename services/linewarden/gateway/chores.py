@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
+from linewarden.observe.troubles import troubles
+
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
@@ -42,10 +44,12 @@ async def persist(step: Callable[[], Awaitable[T]], doing: str) -> T:
             if not failed:
                 log.error("%s fails, and will be tried until it works: %s", doing, error)
             failed = True
+            troubles().begin(f"{doing} fails", error)
             await asyncio.sleep(_RETRY_S)
         else:
             if failed:
                 log.warning("%s works again", doing)
+                troubles().end(f"{doing} fails")
             return result
 
 
@@ -64,4 +68,5 @@ async def finish(chore: Callable[[], Awaitable[None]], doing: str) -> None:
 
 def _report_crash(task: asyncio.Task[None]) -> None:
     if not task.cancelled() and task.exception():
+        troubles().fatal = True
         log.critical("a background task has died: restart the server", exc_info=task.exception())

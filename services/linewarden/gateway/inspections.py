@@ -15,27 +15,30 @@ from linewarden.contract.v1.verdict_pb2 import CAUSE_OVERLOADED, OUTCOME_OK, Ver
 from linewarden.gateway.capacity import Capacity, Room
 from linewarden.gateway.examiner import Examiner
 from linewarden.gateway.ledger import Name
+from linewarden.gateway.meter import Meter
 from linewarden.gateway.part import Part, name_taken
 from linewarden.gateway.records import Records
 from linewarden.gateway.requests import Delivery, Refused
+from linewarden.observe.logs import subject
 from linewarden.recipe.load import Recipe
 
 
 class Inspections:
     def __init__(self, examiner: Examiner, records: Records, capacity: Capacity) -> None:
-        self._examiner, self._records, self._room = examiner, records, Room(capacity)
+        self._examiner, self._records = examiner, records
+        self.room, self.meter = Room(capacity), Meter()
         self._gathering: dict[Name, Part] = {}  # the sending that a name's next view joins
         self._deciding: dict[Name, Part] = {}  # the sending that its verdict comes from
         self._verdicts: dict[Name, asyncio.Future[Verdict]] = {}  # for the same names
         self._answers: set[asyncio.Task[Verdict]] = set()
         self._draining = False
 
-    def deliver(self, delivery: Delivery) -> asyncio.Task[Verdict]:
+    def deliver(self, delivery: Delivery, traceparent: str = "") -> asyncio.Task[Verdict]:
         """Take in views. The task gives their part's verdict or `Refused`: never cancel it."""
         arrival = time.monotonic()
         digests = {view: digest_frame(frame) for view, frame in delivery.frames.items()}
         if not (part := self._open_part(delivery.name, arrival)):
-            part = self._open(delivery, arrival)
+            part = self._open(delivery, arrival, traceparent)
         elif part.disagrees_with(delivery, digests):
             part.give_up_as_conflicted(digests)
             raise name_taken("other pixels or another recipe")
@@ -44,10 +47,10 @@ class Inspections:
         part.note(digests, delivery.tags)
         if new and self._needs_examining(part, delivery):
             size = sum(digests[view].size_bytes for view in new)
-            if shortage := self._room.shortage(part, size) or self._examiner.shortage(part):
+            if shortage := self.room.shortage(part, size) or self._examiner.shortage(part):
                 part.give_up(CAUSE_OVERLOADED, f"the queue is full: {shortage}", views=new)
             else:
-                self._room.take(part, size)
+                self.room.take(part, size)
                 part.frames.update(new)
                 self._examiner.examine(part, new, delivery.whole)
         if delivery.whole or len(part.digests) == len(part.recipe.spec.views):
@@ -76,16 +79,17 @@ class Inspections:
         if self._answers:
             await asyncio.wait(self._answers)
 
-    def _open(self, delivery: Delivery, arrival: float) -> Part:
+    def _open(self, delivery: Delivery, arrival: float, traceparent: str) -> Part:
         if self._draining:
             raise Refused(StatusCode.UNAVAILABLE, "the server is stopping")
         journal = self._records.journal
         if len(journal) >= MAX_PROVISIONAL and not journal.get(*delivery.name):
             raise Refused(StatusCode.UNAVAILABLE, "the ledger is failing, and the journal is full")
-        part = Part(delivery, arrival)
+        part = Part(delivery, arrival, traceparent)
         first = self._deciding.setdefault(part.name, part)
         if first.recipe.spec.name != part.recipe.spec.name:
             raise name_taken(f"the recipe {first.recipe.spec.name}")
+        part.follows = first is not part
         if first is part:
             self._verdicts[part.name] = asyncio.create_task(self._decide(part))
         self._gathering[part.name] = part
@@ -106,10 +110,12 @@ class Inspections:
 
     async def _decide(self, part: Part) -> Verdict:
         """The verdict under this name: the one on record, or else this part's."""
+        subject.set(part.step.fields)
         try:
             async with part.while_there_is_time():
                 with suppress(OSError):  # then recording will find it, or fail as well
                     if recorded := await self._records.get(*part.name):
+                        part.follows = True
                         return recorded
                 await part.examined.wait()
             if part.recorded:
@@ -126,9 +132,12 @@ class Inspections:
             del self._deciding[part.name], self._verdicts[part.name]
 
     async def _answer(self, part: Part, deciding: asyncio.Future[Verdict]) -> Verdict:
+        subject.set(part.step.fields)
         verdict = None
         try:
             verdict = await deciding
+            self.meter.answered(verdict, part.deadline, repeat=part.follows)
+            part.step.decided(verdict)
             if verdict.outcome == OUTCOME_OK and not part.gathered.is_set():
                 async with part.while_there_is_time():
                     await part.gathered.wait()
@@ -136,11 +145,15 @@ class Inspections:
                     await self._examiner.recall(part)
             part.require_subject_of(verdict)
             return verdict
+        except Refused as refusal:
+            part.step.fail(str(refusal))
+            raise
         finally:
+            part.step.end()
             if self._gathering.get(part.name) is part:
                 del self._gathering[part.name]
             self._examiner.release(part, verdict)
-            self._room.vacate(part)
+            self.room.vacate(part)
             part.frames.clear()
 
     def _forget(self, answer: asyncio.Task[Verdict]) -> None:

@@ -34,7 +34,7 @@ class Journal:
         self._folder, self._store = folder, FolderStore(folder)
         self._parts: dict[tuple[str, str], dict[int, Verdict]] = {}  # by attempt
         self._unwritten_bytes = 0
-        self._failing = False  # so that an outage is logged once
+        self.fault = ""  # of its folder, until it is next empty
         # A plain write outlives the process and takes no time, so it never queues behind an fsync.
         self._quick, self._slow = (ThreadPoolExecutor(1, "journal") for _ in range(2))
         for path in sorted(folder.glob("*.json"), key=lambda path: path.stat().st_mtime_ns):
@@ -86,7 +86,7 @@ class Journal:
         if not self._parts[line, part_id]:
             del self._parts[line, part_id]
         if not self._parts:
-            self._failing = False
+            self.fault = ""
 
     def close(self) -> None:
         """Writes that are under way finish before the process ends."""
@@ -100,9 +100,9 @@ class Journal:
         try:
             step(*arguments)
         except OSError as error:
-            if not self._failing:
+            if not self.fault:
                 log.error("the journal is failing, so a crash would lose verdicts: %s", error)
-            self._failing = True
+            self.fault = str(error)
 
     def _path(self, verdict: Verdict) -> Path:
         return self._folder / f"{name_hash(verdict)}.json"

@@ -21,6 +21,7 @@ from linewarden.contract.v1.verdict_pb2 import (
 from linewarden.gateway.deadline import Deadline
 from linewarden.gateway.ledger import Name
 from linewarden.gateway.requests import Delivery, Refused
+from linewarden.observe.traces import Step
 from linewarden.recipe.load import Recipe
 
 _CONFLICT = "other pixels or another recipe came under the part's name"
@@ -31,14 +32,17 @@ class Part:
 
     answer: asyncio.Task[Verdict]  # for those who sent its views
 
-    def __init__(self, first: Delivery, arrival: float) -> None:
+    def __init__(self, first: Delivery, arrival: float, traceparent: str = "") -> None:
         self.name, self.recipe = first.name, first.recipe
+        self.step = Step("inspect", first.name, traceparent, first=True)
+        self.trace = self.step.trace
         self.names_recipe = first.names_recipe
         self.deadline = Deadline.after(arrival, first.recipe.spec.deadline_ms)
         self.digests: dict[str, FrameDigest] = {}  # of every view that came
         self.frames: dict[str, Frame] = {}  # of those that there was room for
         self.tags: dict[str, str] = {}
         self.recorded: Verdict | None = None  # if another put its name's verdict on record
+        self.follows = False  # an earlier sending, here or elsewhere, whose verdict it repeats
         self.conflicted = False
         self.gathered = asyncio.Event()  # it takes no more views
         self.examined = asyncio.Event()  # and waits for no more results
@@ -105,8 +109,8 @@ class Part:
 
     def verdict(self) -> Verdict:
         """The verdict on the results so far."""
-        start = self.deadline.start
-        return conclude(self.name, self.recipe, self.digests, self._results, self.tags, start)
+        start, results = self.deadline.start, self._results
+        return conclude(self.name, self.recipe, self.digests, results, self.tags, start, self.trace)
 
     def require_subject_of(self, verdict: Verdict) -> None:
         """Refuse, unless the verdict under this name is about what this sending brought."""
@@ -133,6 +137,7 @@ def conclude(
     results: Mapping[str, ViewResult],
     tags: Mapping[str, str],
     start: float,
+    trace: str = "",
 ) -> Verdict:
     """The verdict on the views that came, as of now. `start` is on the monotonic clock."""
     reason = f"it was not inspected within the deadline of {recipe.spec.deadline_ms} ms"
@@ -141,6 +146,8 @@ def conclude(
     verdict = decide(recipe, [*results.values(), *missed])
     verdict.line, verdict.part_id, verdict.attempt = name
     verdict.tags.update(tags)
+    if trace:
+        verdict.traceparent = trace
     for view in verdict.views:
         if view.name in digests:
             view.frame.CopyFrom(digests[view.name])

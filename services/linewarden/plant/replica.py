@@ -3,9 +3,20 @@
 import asyncio
 import importlib
 import logging
-from contextlib import suppress
+import os
+import secrets
+import socket
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from pathlib import Path
 
+from linewarden.gateway.chores import chores, repeat
+from linewarden.observe.logs import start_logging as start_logging
+from linewarden.observe.traces import flush_traces
+from linewarden.observe.troubles import troubles
+from linewarden.plant.heartbeats import Heartbeat, beat
 from linewarden.plant.load import Load, Stage
+from linewarden.plant.queues import Queues
 from linewarden.plant.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -14,17 +25,7 @@ STAGES = "preprocess", "aggregator", "archiver"  # in the order that a part pass
 GAUGE_S = 1.0
 DRAIN_S = 30  # after which a replica is killed, and others claim what it had taken
 
-
-def start_logging(service: str) -> None:
-    """To standard error, with the service's name, since Ray's replicas share one stream."""
-    handler = logging.StreamHandler()
-    handler.setFormatter(
-        logging.Formatter(f"%(asctime)s %(levelname)s {service}[%(process)d] %(message)s")
-    )
-    logger = logging.getLogger("linewarden")
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+_WEIGH_SPOOL_S = 5.0
 
 
 class Replica:
@@ -32,10 +33,12 @@ class Replica:
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.load: Load | None = None  # None while Redis is out of reach
+        self._name, self._settings, self._id = name, settings, secrets.token_hex(8)
+        self._spool_fill: float | None = None
         self._ready, self._draining = asyncio.Event(), asyncio.Event()
         # By name, so that a process loads the libraries of its own stage only.
         stage: Stage = importlib.import_module(f"linewarden.plant.{name}").working
-        self.task = asyncio.create_task(self._work(name, stage, settings))
+        self.task = asyncio.create_task(self._run(stage))
         self.task.add_done_callback(lambda _: self._ready.set())
 
     async def ready(self) -> None:
@@ -50,8 +53,23 @@ class Replica:
     def drain(self) -> None:
         self._draining.set()
 
-    async def _work(self, name: str, stage: Stage, settings: Settings) -> None:
-        async with stage(settings) as gauge:
+    async def _run(self, stage: Stage) -> None:
+        """Its heart beats from the first, so that one which cannot start says why."""
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(asyncio.to_thread, flush_traces)  # Ray kills a drained one
+            queues = Queues(self._settings)
+            stack.push_async_callback(queues.close)
+            stack.push_async_callback(beat, queues, self._id, None)
+            work = [repeat(lambda: beat(queues, self._id, self._heartbeat()), GAUGE_S, "beating")]
+            if self._name == "archiver" and (spool := self._settings.spool):
+                weigh = partial(asyncio.to_thread, self._weigh, spool)
+                work.append(repeat(weigh, _WEIGH_SPOOL_S, "measuring the spool"))
+            await stack.enter_async_context(chores(*work))
+            await self._work(stage)
+        log.info("%s has drained", self._name)
+
+    async def _work(self, stage: Stage) -> None:
+        async with stage(self._settings) as gauge:
             self._ready.set()
             while not self._draining.is_set():
                 try:
@@ -60,4 +78,21 @@ class Replica:
                     self.load = None
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._draining.wait(), GAUGE_S)
-        log.info("%s has drained", name)
+
+    def _heartbeat(self) -> Heartbeat:
+        return Heartbeat(
+            id=self._id,
+            stage=self._name,
+            where=f"{socket.gethostname()}, process {os.getpid()}",
+            ready=self._ready.is_set(),
+            busy=self.load.busy if self.load else 0,
+            troubles=troubles().now(),
+            spool_fill=self._spool_fill,
+        )
+
+    def _weigh(self, spool: Path) -> None:
+        total = 0
+        for path in spool.glob("*"):
+            with suppress(FileNotFoundError):  # uploaded meanwhile
+                total += path.stat().st_size
+        self._spool_fill = total / (self._settings.spool_mib * 2**20)

@@ -1,0 +1,1 @@
+"""What a service shows of itself: metrics, probes, status, logs and traces."""
