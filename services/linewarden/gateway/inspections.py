@@ -146,6 +146,7 @@ class Inspections:
             part.require_subject_of(verdict)
             return verdict
         except Refused as refusal:
+            self.meter.refused(refusal.code)
             part.step.fail(str(refusal))
             raise
         finally:

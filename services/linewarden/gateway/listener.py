@@ -12,7 +12,14 @@ from linewarden.access.door import Door
 from linewarden.access.watched import Watched
 from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_CALLS, MAX_MESSAGE_BYTES
-from linewarden.contract.v1 import inspection_pb2, inspection_pb2_grpc, recipe_pb2, recipe_pb2_grpc
+from linewarden.contract.v1 import (
+    inspection_pb2,
+    inspection_pb2_grpc,
+    recipe_pb2,
+    recipe_pb2_grpc,
+    status_pb2,
+    status_pb2_grpc,
+)
 from linewarden.gateway.chores import chores
 from linewarden.gateway.guard import Guard
 from linewarden.gateway.inspections import Inspections
@@ -30,6 +37,7 @@ async def listening(
     inspections: Inspections,
     recipes: recipe_pb2_grpc.RecipeServiceServicer | None = None,
     *,
+    status: status_pb2_grpc.StatusServiceServicer | None = None,
     door: Door | None = None,
     max_connection_s: float | None = None,
 ) -> AsyncIterator[str]:
@@ -52,14 +60,17 @@ async def listening(
     server = grpc.aio.server(
         interceptors=[guard], options=options, maximum_concurrent_rpcs=MAX_CALLS
     )
-    status = health.aio.HealthServicer()
-    await status.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
+    probe = health.aio.HealthServicer()
+    await probe.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
     inspection_pb2_grpc.add_InspectionServiceServicer_to_server(service, server)
-    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    health_pb2_grpc.add_HealthServicer_to_server(probe, server)
     names = [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME]
     if recipes:
         recipe_pb2_grpc.add_RecipeServiceServicer_to_server(recipes, server)
         names.append(recipe_pb2.DESCRIPTOR.services_by_name["RecipeService"].full_name)
+    if status:
+        status_pb2_grpc.add_StatusServiceServicer_to_server(status, server)
+        names.append(status_pb2.DESCRIPTOR.services_by_name["StatusService"].full_name)
     reflection.enable_server_reflection(names, server)
     try:
         if door.certificate:
@@ -77,7 +88,7 @@ async def listening(
             await stack.enter_async_context(chores(guard.end_revoked_streams()))
         stack.push_async_callback(server.stop, _SEND_GRACE_S)
         stack.push_async_callback(inspections.drain)
-        stack.push_async_callback(status.enter_graceful_shutdown)
+        stack.push_async_callback(probe.enter_graceful_shutdown)
         yield f"{host}:{port}"
 
 

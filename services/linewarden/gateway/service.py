@@ -38,19 +38,21 @@ class InspectionService(InspectionServiceServicer):
 
     async def Inspect(self, request: pb.InspectRequest, context: Context) -> pb.InspectResponse:
         async with status_codes(context):
-            return pb.InspectResponse(verdict=await asyncio.shield(self._deliver(request)))
+            answer = self._deliver(request, _traceparent(context))
+            return pb.InspectResponse(verdict=await asyncio.shield(answer))
 
     async def InspectViews(  # type: ignore[override]
         self, requests: AsyncIterator[pb.InspectViewsRequest], context: Context
     ) -> None:
-        caller = current_caller()
+        caller, traceparent = current_caller(), _traceparent(context)
 
         def deliver(request: pb.InspectViewsRequest) -> asyncio.Task[Verdict]:
             try:
                 caller.require_line(request.line or DEFAULT_LINE)
             except Forbidden as forbidden:
+                self._inspections.meter.refused(StatusCode.PERMISSION_DENIED)
                 raise Refused(StatusCode.PERMISSION_DENIED, str(forbidden)) from forbidden
-            return self._deliver(request)
+            return self._deliver(request, request.traceparent or traceparent)
 
         async with status_codes(context):
             await context.send_initial_metadata(())
@@ -87,10 +89,14 @@ class InspectionService(InspectionServiceServicer):
         return pb.ListRecipesResponse(recipes=recipes)
 
     def _deliver(
-        self, request: pb.InspectRequest | pb.InspectViewsRequest
+        self, request: pb.InspectRequest | pb.InspectViewsRequest, traceparent: str
     ) -> asyncio.Task[Verdict]:
-        delivery = parse(request, self._catalog, self._inspections.recipe_of)
-        return self._inspections.deliver(delivery)
+        try:
+            delivery = parse(request, self._catalog, self._inspections.recipe_of)
+            return self._inspections.deliver(delivery, traceparent)
+        except Refused as refusal:
+            self._inspections.meter.refused(refusal.code)
+            raise
 
 
 @asynccontextmanager
@@ -104,6 +110,11 @@ async def status_codes(context: Context) -> AsyncIterator[None]:
         await context.abort(StatusCode.OUT_OF_RANGE, reason)
     except OSError:
         await context.abort(StatusCode.UNAVAILABLE, "the ledger or the archive cannot be read")
+
+
+def _traceparent(context: Context) -> str:
+    metadata = context.invocation_metadata() or ()
+    return next((str(value) for key, value in metadata if key == "traceparent"), "")
 
 
 def _describe(recipe: Recipe) -> pb.RecipeInfo:

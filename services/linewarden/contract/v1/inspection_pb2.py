@@ -26,7 +26,7 @@ from linewarden.contract.v1 import frame_pb2 as linewarden_dot_v1_dot_frame__pb2
 from linewarden.contract.v1 import verdict_pb2 as linewarden_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elinewarden/v1/inspection.proto\x12\rlinewarden.v1\x1a\x19linewarden/v1/frame.proto\x1a\x1blinewarden/v1/verdict.proto\"\xd8\x01\n\x0eInspectRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x0e\n\x06recipe\x18\x04 \x01(\t\x12\"\n\x05views\x18\x05 \x03(\x0b\x32\x13.linewarden.v1.View\x12\x35\n\x04tags\x18\x06 \x03(\x0b\x32\'.linewarden.v1.InspectRequest.TagsEntry\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\":\n\x0fInspectResponse\x12\'\n\x07verdict\x18\x01 \x01(\x0b\x32\x16.linewarden.v1.Verdict\"\xe1\x01\n\x13InspectViewsRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x0e\n\x06recipe\x18\x04 \x01(\t\x12!\n\x04view\x18\x05 \x01(\x0b\x32\x13.linewarden.v1.View\x12:\n\x04tags\x18\x06 \x03(\x0b\x32,.linewarden.v1.InspectViewsRequest.TagsEntry\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"v\n\x14InspectViewsResponse\x12)\n\x07verdict\x18\x01 \x01(\x0b\x32\x16.linewarden.v1.VerdictH\x00\x12)\n\x07refusal\x18\x02 \x01(\x0b\x32\x16.linewarden.v1.RefusalH\x00\x42\x08\n\x06\x61nswer\"W\n\x07Refusal\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x0c\n\x04\x63ode\x18\x04 \x01(\x05\x12\x0e\n\x06reason\x18\x05 \x01(\t\"T\n\x11GetVerdictRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x14\n\x07\x61ttempt\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\n\n\x08_attempt\"=\n\x12GetVerdictResponse\x12\'\n\x07verdict\x18\x01 \x01(\x0b\x32\x16.linewarden.v1.Verdict\"F\n\x14WatchVerdictsRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x10\n\x08only_new\x18\x03 \x01(\x08\"P\n\x15WatchVerdictsResponse\x12\'\n\x07verdict\x18\x01 \x01(\x0b\x32\x16.linewarden.v1.Verdict\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\"\n\x12ListRecipesRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\"A\n\x13ListRecipesResponse\x12*\n\x07recipes\x18\x01 \x03(\x0b\x32\x19.linewarden.v1.RecipeInfo\"h\n\nRecipeInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65\x61\x64line_ms\x18\x03 \x01(\r\x12&\n\x05views\x18\x04 \x03(\x0b\x32\x17.linewarden.v1.ViewInfo\"k\n\x08ViewInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x18.linewarden.v1.FrameSpec\x12(\n\x06\x63hecks\x18\x03 \x03(\x0b\x32\x18.linewarden.v1.CheckInfo\"\x82\x01\n\tFrameSpec\x12\x11\n\tmin_width\x18\x01 \x01(\r\x12\x11\n\tmax_width\x18\x02 \x01(\r\x12\x12\n\nmin_height\x18\x03 \x01(\r\x12\x12\n\nmax_height\x18\x04 \x01(\r\x12\r\n\x05\x63olor\x18\x05 \x01(\t\x12\x18\n\x10significant_bits\x18\x06 \x01(\r\"O\n\tCheckInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x11\n\tthreshold\x18\x03 \x01(\x01\x12\x13\n\x0b\x64isposition\x18\x04 \x01(\t2\xc1\x03\n\x11InspectionService\x12H\n\x07Inspect\x12\x1d.linewarden.v1.InspectRequest\x1a\x1e.linewarden.v1.InspectResponse\x12[\n\x0cInspectViews\x12\".linewarden.v1.InspectViewsRequest\x1a#.linewarden.v1.InspectViewsResponse(\x01\x30\x01\x12Q\n\nGetVerdict\x12 .linewarden.v1.GetVerdictRequest\x1a!.linewarden.v1.GetVerdictResponse\x12\\\n\rWatchVerdicts\x12#.linewarden.v1.WatchVerdictsRequest\x1a$.linewarden.v1.WatchVerdictsResponse0\x01\x12T\n\x0bListRecipes\x12!.linewarden.v1.ListRecipesRequest\x1a\".linewarden.v1.ListRecipesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elinewarden/v1/inspection.proto\x12\rlinewarden.v1\x1a\x19linewarden/v1/frame.proto\x1a\x1blinewarden/v1/verdict.proto\"\xd8\x01\n\x0eInspectRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x0e\n\x06recipe\x18\x04 \x01(\t\x12\"\n\x05views\x18\x05 \x03(\x0b\x32\x13.linewarden.v1.View\x12\x35\n\x04tags\x18\x06 \x03(\x0b\x32\'.linewarden.v1.InspectRequest.TagsEntry\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\":\n\x0fInspectResponse\x12\'\n\x07verdict\x18\x01 \x01(\x0b\x32\x16.linewarden.v1.Verdict\"\xf6\x01\n\x13InspectViewsRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x0e\n\x06recipe\x18\x04 \x01(\t\x12!\n\x04view\x18\x05 \x01(\x0b\x32\x13.linewarden.v1.View\x12:\n\x04tags\x18\x06 \x03(\x0b\x32,.linewarden.v1.InspectViewsRequest.TagsEntry\x12\x13\n\x0btraceparent\x18\x07 \x01(\t\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"v\n\x14InspectViewsResponse\x12)\n\x07verdict\x18\x01 \x01(\x0b\x32\x16.linewarden.v1.VerdictH\x00\x12)\n\x07refusal\x18\x02 \x01(\x0b\x32\x16.linewarden.v1.RefusalH\x00\x42\x08\n\x06\x61nswer\"W\n\x07Refusal\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\r\x12\x0c\n\x04\x63ode\x18\x04 \x01(\x05\x12\x0e\n\x06reason\x18\x05 \x01(\t\"T\n\x11GetVerdictRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0f\n\x07part_id\x18\x02 \x01(\t\x12\x14\n\x07\x61ttempt\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\n\n\x08_attempt\"=\n\x12GetVerdictResponse\x12\'\n\x07verdict\x18\x01 \x01(\x0b\x32\x16.linewarden.v1.Verdict\"F\n\x14WatchVerdictsRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x10\n\x08only_new\x18\x03 \x01(\x08\"P\n\x15WatchVerdictsResponse\x12\'\n\x07verdict\x18\x01 \x01(\x0b\x32\x16.linewarden.v1.Verdict\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\"\n\x12ListRecipesRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\"A\n\x13ListRecipesResponse\x12*\n\x07recipes\x18\x01 \x03(\x0b\x32\x19.linewarden.v1.RecipeInfo\"h\n\nRecipeInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65\x61\x64line_ms\x18\x03 \x01(\r\x12&\n\x05views\x18\x04 \x03(\x0b\x32\x17.linewarden.v1.ViewInfo\"k\n\x08ViewInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x18.linewarden.v1.FrameSpec\x12(\n\x06\x63hecks\x18\x03 \x03(\x0b\x32\x18.linewarden.v1.CheckInfo\"\x82\x01\n\tFrameSpec\x12\x11\n\tmin_width\x18\x01 \x01(\r\x12\x11\n\tmax_width\x18\x02 \x01(\r\x12\x12\n\nmin_height\x18\x03 \x01(\r\x12\x12\n\nmax_height\x18\x04 \x01(\r\x12\r\n\x05\x63olor\x18\x05 \x01(\t\x12\x18\n\x10significant_bits\x18\x06 \x01(\r\"O\n\tCheckInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x11\n\tthreshold\x18\x03 \x01(\x01\x12\x13\n\x0b\x64isposition\x18\x04 \x01(\t2\xc1\x03\n\x11InspectionService\x12H\n\x07Inspect\x12\x1d.linewarden.v1.InspectRequest\x1a\x1e.linewarden.v1.InspectResponse\x12[\n\x0cInspectViews\x12\".linewarden.v1.InspectViewsRequest\x1a#.linewarden.v1.InspectViewsResponse(\x01\x30\x01\x12Q\n\nGetVerdict\x12 .linewarden.v1.GetVerdictRequest\x1a!.linewarden.v1.GetVerdictResponse\x12\\\n\rWatchVerdicts\x12#.linewarden.v1.WatchVerdictsRequest\x1a$.linewarden.v1.WatchVerdictsResponse0\x01\x12T\n\x0bListRecipes\x12!.linewarden.v1.ListRecipesRequest\x1a\".linewarden.v1.ListRecipesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,33 +44,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_INSPECTRESPONSE']._serialized_start=324
   _globals['_INSPECTRESPONSE']._serialized_end=382
   _globals['_INSPECTVIEWSREQUEST']._serialized_start=385
-  _globals['_INSPECTVIEWSREQUEST']._serialized_end=610
+  _globals['_INSPECTVIEWSREQUEST']._serialized_end=631
   _globals['_INSPECTVIEWSREQUEST_TAGSENTRY']._serialized_start=279
   _globals['_INSPECTVIEWSREQUEST_TAGSENTRY']._serialized_end=322
-  _globals['_INSPECTVIEWSRESPONSE']._serialized_start=612
-  _globals['_INSPECTVIEWSRESPONSE']._serialized_end=730
-  _globals['_REFUSAL']._serialized_start=732
-  _globals['_REFUSAL']._serialized_end=819
-  _globals['_GETVERDICTREQUEST']._serialized_start=821
-  _globals['_GETVERDICTREQUEST']._serialized_end=905
-  _globals['_GETVERDICTRESPONSE']._serialized_start=907
-  _globals['_GETVERDICTRESPONSE']._serialized_end=968
-  _globals['_WATCHVERDICTSREQUEST']._serialized_start=970
-  _globals['_WATCHVERDICTSREQUEST']._serialized_end=1040
-  _globals['_WATCHVERDICTSRESPONSE']._serialized_start=1042
-  _globals['_WATCHVERDICTSRESPONSE']._serialized_end=1122
-  _globals['_LISTRECIPESREQUEST']._serialized_start=1124
-  _globals['_LISTRECIPESREQUEST']._serialized_end=1158
-  _globals['_LISTRECIPESRESPONSE']._serialized_start=1160
-  _globals['_LISTRECIPESRESPONSE']._serialized_end=1225
-  _globals['_RECIPEINFO']._serialized_start=1227
-  _globals['_RECIPEINFO']._serialized_end=1331
-  _globals['_VIEWINFO']._serialized_start=1333
-  _globals['_VIEWINFO']._serialized_end=1440
-  _globals['_FRAMESPEC']._serialized_start=1443
-  _globals['_FRAMESPEC']._serialized_end=1573
-  _globals['_CHECKINFO']._serialized_start=1575
-  _globals['_CHECKINFO']._serialized_end=1654
-  _globals['_INSPECTIONSERVICE']._serialized_start=1657
-  _globals['_INSPECTIONSERVICE']._serialized_end=2106
+  _globals['_INSPECTVIEWSRESPONSE']._serialized_start=633
+  _globals['_INSPECTVIEWSRESPONSE']._serialized_end=751
+  _globals['_REFUSAL']._serialized_start=753
+  _globals['_REFUSAL']._serialized_end=840
+  _globals['_GETVERDICTREQUEST']._serialized_start=842
+  _globals['_GETVERDICTREQUEST']._serialized_end=926
+  _globals['_GETVERDICTRESPONSE']._serialized_start=928
+  _globals['_GETVERDICTRESPONSE']._serialized_end=989
+  _globals['_WATCHVERDICTSREQUEST']._serialized_start=991
+  _globals['_WATCHVERDICTSREQUEST']._serialized_end=1061
+  _globals['_WATCHVERDICTSRESPONSE']._serialized_start=1063
+  _globals['_WATCHVERDICTSRESPONSE']._serialized_end=1143
+  _globals['_LISTRECIPESREQUEST']._serialized_start=1145
+  _globals['_LISTRECIPESREQUEST']._serialized_end=1179
+  _globals['_LISTRECIPESRESPONSE']._serialized_start=1181
+  _globals['_LISTRECIPESRESPONSE']._serialized_end=1246
+  _globals['_RECIPEINFO']._serialized_start=1248
+  _globals['_RECIPEINFO']._serialized_end=1352
+  _globals['_VIEWINFO']._serialized_start=1354
+  _globals['_VIEWINFO']._serialized_end=1461
+  _globals['_FRAMESPEC']._serialized_start=1464
+  _globals['_FRAMESPEC']._serialized_end=1594
+  _globals['_CHECKINFO']._serialized_start=1596
+  _globals['_CHECKINFO']._serialized_end=1675
+  _globals['_INSPECTIONSERVICE']._serialized_start=1678
+  _globals['_INSPECTIONSERVICE']._serialized_end=2127
 # @@protoc_insertion_point(module_scope)

@@ -142,6 +142,7 @@ class InspectViewsRequest(_message.Message):
     RECIPE_FIELD_NUMBER: _builtins.int
     VIEW_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
     line: _builtins.str
     """The line that the part runs on. Empty means the line "default"."""
     part_id: _builtins.str
@@ -150,6 +151,10 @@ class InspectViewsRequest(_message.Message):
     """Which time this part comes. The same for all its views."""
     recipe: _builtins.str
     """The recipe's name, the same for all the part's views. May be empty, as in InspectRequest."""
+    traceparent: _builtins.str
+    """A W3C traceparent for this part, in place of the one in the stream's metadata. That of the
+    part's first view stands.
+    """
     @_builtins.property
     def view(self) -> _frame_pb2.View:
         """The view. Required."""
@@ -167,10 +172,11 @@ class InspectViewsRequest(_message.Message):
         recipe: _builtins.str = ...,
         view: _frame_pb2.View | None = ...,
         tags: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        traceparent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["view", b"view"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "line", b"line", "part_id", b"part_id", "recipe", b"recipe", "tags", b"tags", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "line", b"line", "part_id", b"part_id", "recipe", b"recipe", "tags", b"tags", "traceparent", b"traceparent", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
