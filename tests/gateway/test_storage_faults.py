@@ -1,5 +1,6 @@
 """The ledger, the journal or the archive fails, and the record still shows what was told."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -130,6 +131,7 @@ def test_a_full_journal_refuses_new_parts(client, folder, monkeypatch):
 
 def test_rejects_wait_out_an_unwritable_archive(start, connect, recipe, folder, caplog):
     client = connect(start(recipe))
+    shutil.rmtree(folder / "archive")
     (folder / "archive").touch()
     verdicts = [client.inspect(bad_png(n), str(n)) for n in range(20)]
     eventually(lambda: "rejects cannot be archived" in caplog.text)

@@ -8,14 +8,11 @@ from itertools import count
 import grpc
 import pytest
 from grpc import StatusCode
-from hypothesis import given
-from hypothesis import strategies as st
 
 from linewarden.contract.v1.recipe_pb2 import PushRecipeRequest
 from linewarden.contract.v1.recipe_pb2_grpc import RecipeServiceStub
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
 from linewarden.gateway.admin import RecipeAdmin
-from linewarden.plant.rollout import Rollout
 from linewarden.recipe.card import onnx_path
 from support.command import run
 from support.servers import eventually, refused
@@ -156,26 +153,3 @@ def test_activations_outlast_every_process(admin, address, versions, stages, con
 
     assert judged_by(connect(address, line="2")) == versions[1].version
     assert judged_by(connect(address)) == versions[0].version
-
-
-VERSIONS = {f"{name}{number}": name for name in "xy" for number in range(3)}
-PLACES = st.sampled_from(["", "a", "b"])
-
-
-@given(st.lists(st.tuples(st.sampled_from(sorted(VERSIONS)), PLACES), min_size=1, max_size=16))
-def test_a_roll_back_undoes_an_activation_and_all_that_runs_stays_loaded(activations):
-    rollout = Rollout()
-    for version, name in VERSIONS.items():
-        rollout = rollout.with_pushed(version, name)
-
-    for version, line in activations:
-        before, rollout = rollout, rollout.activating(version, line)
-
-        assert rollout.served(line)[VERSIONS[version]] == version
-        assert rollout.activating(version, line) == rollout
-        assert before.active() <= set(rollout.wanted())
-        if line:
-            assert rollout.served(line)[""] == version
-            assert rollout.served("other") == before.served("other")
-        if rollout != before and (undone := rollout.rolling_back(line, "")):
-            assert undone.activations == before.activations

@@ -9,14 +9,14 @@ from linewarden.archive.archiver import Archiver
 from linewarden.archive.store import FolderStore
 from linewarden.gateway.capacity import Capacity
 from linewarden.gateway.chores import chores, finish
-from linewarden.gateway.claims import by_name, parse_loopback, sole_use_of
+from linewarden.gateway.claims import parse_loopback, sole_use_of
 from linewarden.gateway.inspections import Inspections
 from linewarden.gateway.journal import Journal
 from linewarden.gateway.listener import listening
+from linewarden.gateway.recipes.embedded import running_recipes
 from linewarden.gateway.records import Records
 from linewarden.gateway.service import InspectionService
 from linewarden.gateway.sqlite_ledger import SqliteLedger
-from linewarden.gateway.workers import Workers
 from linewarden.inspector import Inspector
 from linewarden.parallel import cpu_count
 from linewarden.recipe.load import Recipe
@@ -39,23 +39,22 @@ async def serving(
     """
     parse_loopback(listen)  # before any model is loaded
     folder = Path(data)
-    inspectors = [each if isinstance(each, Inspector) else Inspector(each) for each in recipes]
-    served = by_name([inspector.recipe for inspector in inspectors])
-    if len(served) == 1:
-        served[""] = inspectors[0].recipe
+    store = FolderStore(folder / ARCHIVE_FOLDER)
     async with AsyncExitStack() as stack:
         stack.enter_context(sole_use_of(folder))
-        records = await stack.enter_async_context(_records_in(folder))
-        workers = Workers(inspectors, cpu_count())
-        stack.callback(workers.close)
-        await workers.warm_up()
-        inspections = Inspections(workers, records, capacity or Capacity())
-        service = InspectionService(lambda line: served, inspections, records, records.get)
-        yield await stack.enter_async_context(listening(listen, service, inspections))
+        records = await stack.enter_async_context(_records_in(folder, store))
+        running = await stack.enter_async_context(
+            running_recipes(recipes, folder, store, cpu_count())
+        )
+        inspections = Inspections(running.workers, records, capacity or Capacity())
+        service = InspectionService(running.catalog, inspections, records, records.get)
+        yield await stack.enter_async_context(
+            listening(listen, service, inspections, running.service)
+        )
 
 
 @asynccontextmanager
-async def _records_in(folder: Path) -> AsyncIterator[Records]:
+async def _records_in(folder: Path, store: FolderStore) -> AsyncIterator[Records]:
     """The records, with the journal flowing into the ledger and the ledger into the archive."""
     async with AsyncExitStack() as stack:
         ledger = SqliteLedger(folder / LEDGER_FILE)
@@ -64,7 +63,7 @@ async def _records_in(folder: Path) -> AsyncIterator[Records]:
         journal = Journal(folder / JOURNAL_FOLDER)
         stack.callback(journal.close)
         records = Records(ledger, journal)
-        archiver = Archiver(records, FolderStore(folder / ARCHIVE_FOLDER))
+        archiver = Archiver(records, store)
         stack.callback(archiver.close)
 
         stack.push_async_callback(finish, archiver.drain, "archiving")

@@ -5,8 +5,9 @@ import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,10 +17,19 @@ from linewarden.contract.v1.verdict_pb2 import Verdict, ViewResult
 from linewarden.gateway.examiner import QUEUE_SHARE, QUEUE_TOO_LONG
 from linewarden.gateway.part import Part
 from linewarden.inspector import Inspector
+from linewarden.observe.traces import following
 from linewarden.preprocess.decode import decode
 from linewarden.recipe.load import Recipe
 
 _COST_SAMPLES = 32
+
+
+@dataclass(frozen=True)
+class Warm:
+    """An inspector that has made its first calls."""
+
+    inspector: Inspector
+    costs: Mapping[str, deque[float]]  # recent seconds, by view
 
 
 class Workers:
@@ -27,25 +37,31 @@ class Workers:
 
     shared = False
 
-    def __init__(self, inspectors: Iterable[Inspector], count: int) -> None:
-        self._inspectors = {inspector.recipe.spec.name: inspector for inspector in inspectors}
-        self._count = count
+    def __init__(
+        self, count: int, loaded: Callable[[str], Warm], answered: Callable[[Part, Verdict], None]
+    ) -> None:
+        """`loaded` gives an active version. `answered` is shown a part before its frames go."""
+        self._count, self._loaded, self._answered = count, loaded, answered
         self._threads = ThreadPoolExecutor(count, "worker")
-        self._costs: dict[tuple[str, str], deque[float]] = {}  # recent seconds, by recipe and view
+        self._in_use: dict[Part, Warm] = {}  # so that a version lasts as long as its last part
         self._jobs = 0
         self._backlog_s = 0.0
 
-    async def warm_up(self) -> None:
-        """Run every view on every thread, so that no part pays for a first call."""
-        for name, inspector in self._inspectors.items():
+    async def warm_up(self, inspector: Inspector) -> None:
+        """Run every view on every thread. It takes them all at once, so it is for the start."""
+
+        def run(together: threading.Barrier) -> None:
+            together.wait()  # so that each of these calls has a thread to itself
             for view in inspector.recipe.spec.views:
-                arguments = inspector, view, sample_frame(inspector.recipe, view)
-                together = threading.Barrier(self._count)
-                runs = (
-                    self._threads.submit(_warm, together, *arguments) for _ in range(self._count)
-                )
-                seconds = await asyncio.gather(*map(asyncio.wrap_future, runs))
-                self._costs[name, view] = deque([min(seconds)], _COST_SAMPLES)
+                inspector.examine(view, sample_frame(inspector.recipe, view))
+
+        together = threading.Barrier(self._count)
+        runs = [self._threads.submit(run, together) for _ in range(self._count)]
+        await asyncio.gather(*map(asyncio.wrap_future, runs))
+
+    def has_spare(self) -> bool:
+        """Whether a thread, and so a core, has no view to examine."""
+        return self._jobs < self._count
 
     def shortage(self, part: Part) -> str | None:
         wait, left = self._backlog_s / self._count, part.deadline.checks - time.monotonic()
@@ -53,14 +69,18 @@ class Workers:
         return None if has_time else QUEUE_TOO_LONG
 
     def examine(self, part: Part, views: Iterable[str], whole: bool) -> None:
+        if part not in self._in_use:
+            self._in_use[part] = self._loaded(part.recipe.version)
         for view in views:
-            self._submit(part, view)
+            self._submit(part, view, self._in_use[part])
 
     async def recall(self, part: Part) -> None:
         """The part has each result as soon as there is one."""
 
     def release(self, part: Part, verdict: Verdict | None) -> None:
         """Queued work looks at its part before it runs."""
+        if self._in_use.pop(part, None) and verdict:
+            self._answered(part, verdict)
 
     async def wait_for(self, line: str, part_id: str, attempt: int | None) -> None:
         """There is no other gateway."""
@@ -68,9 +88,8 @@ class Workers:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _submit(self, part: Part, view: str) -> None:
-        loop, recipe = asyncio.get_running_loop(), part.recipe.spec.name
-        costs = self._costs[recipe, view]
+    def _submit(self, part: Part, view: str, warm: Warm) -> None:
+        loop, costs = asyncio.get_running_loop(), warm.costs[view]
         queued, expected = time.monotonic(), statistics.fmean(costs)
         self._jobs += 1
         self._backlog_s += expected
@@ -81,8 +100,10 @@ class Workers:
         def work() -> None:
             started, frame, result = time.monotonic(), part.frames.get(view), None
             if frame is not None and is_wanted():
-                result = self._inspectors[recipe].examine(view, frame).result
-                result.timings.queue_ms = round((started - queued) * 1000, 3)
+                with following("preprocess", part.name, part.trace) as step:
+                    result = warm.inspector.examine(view, frame).result
+                    result.timings.queue_ms = round((started - queued) * 1000, 3)
+                    step.examined(result)
             loop.call_soon_threadsafe(finish, result, time.monotonic() - started)
 
         def finish(result: ViewResult | None, seconds: float) -> None:
@@ -96,12 +117,16 @@ class Workers:
         self._threads.submit(work)
 
 
-def _warm(together: threading.Barrier, inspector: Inspector, view: str, frame: Frame) -> float:
-    together.wait()  # so that each of these calls has a thread to itself
-    inspector.examine(view, frame)
-    start = time.monotonic()
-    inspector.examine(view, frame)
-    return time.monotonic() - start
+def warmed(inspector: Inspector) -> Warm:
+    """Run on every view, so that no part pays for a first call."""
+    costs = {}
+    for view in inspector.recipe.spec.views:
+        frame = sample_frame(inspector.recipe, view)
+        inspector.examine(view, frame)
+        start = time.monotonic()
+        inspector.examine(view, frame)
+        costs[view] = deque([time.monotonic() - start], _COST_SAMPLES)
+    return Warm(inspector, costs)
 
 
 def sample_frame(recipe: Recipe, name: str) -> Frame:

@@ -15,6 +15,7 @@ from linewarden.plant.load import Gauge, Load, cpu_meter
 from linewarden.plant.member import Member, joining, open_ledger
 from linewarden.plant.queue import Queue, Sending, answering, monotonic_at
 from linewarden.plant.settings import Settings
+from linewarden.plant.shadow import offering
 from linewarden.recipe.load import Recipe
 
 _BATCH = 32  # recorded together, so that they share a flush
@@ -63,11 +64,11 @@ class Aggregator:
             if entries:
                 sendings = [Sending.parse(fields) for _, fields in entries]
                 verdicts = await asyncio.gather(*(self._record(each, now_ms) for each in sendings))
-                answers = [
-                    answering(sending.name, sending.id, verdict)
-                    for sending, verdict in zip(sendings, verdicts, strict=True)
-                    if verdict
-                ]
+                answers = []
+                for sending, verdict in zip(sendings, verdicts, strict=True):
+                    if verdict:
+                        answers += offering(self._member.shelf.rollout, sending, verdict)
+                        answers.append(answering(sending.name, sending.id, verdict))
                 ids = [entry for entry, _ in entries]
                 done = ("XACK", "examined", "aggregator", *ids), ("XDEL", "examined", *ids)
                 await self._queue.call_all([*answers, *done])

@@ -13,13 +13,12 @@ from linewarden.gateway.claims import parse_loopback, sole_use_of
 from linewarden.gateway.inspections import Inspections
 from linewarden.gateway.journal import Journal
 from linewarden.gateway.listener import listening
+from linewarden.gateway.recipes.service import RecipeService
 from linewarden.gateway.records import Records
 from linewarden.gateway.service import InspectionService
 from linewarden.plant.dispatch import Dispatcher
 from linewarden.plant.member import joining, open_bucket, open_ledger
-from linewarden.plant.recipe_service import RecipeService
 from linewarden.plant.settings import Settings
-from linewarden.recipe.load import Recipe
 
 _LINE_SHARE = 0.5
 _WATCH_EVERY_S = 0.05  # others write to the ledger, and nothing tells this gateway's watchers
@@ -44,10 +43,6 @@ async def serving(settings: Settings) -> AsyncIterator[str]:
         async def wake_watchers() -> None:
             records.announce()
 
-        def catalog(line: str) -> dict[str, Recipe]:
-            served = shelf.rollout.served(line).items()
-            return {name: shelf.held[version] for name, version in served if version in shelf.held}
-
         async def look_up(line: str, part_id: str, attempt: int | None) -> Verdict | None:
             recent = await records.get(line, part_id, attempt)
             return recent or await asyncio.to_thread(find_verdict, bucket, line, part_id, attempt)
@@ -65,7 +60,7 @@ async def serving(settings: Settings) -> AsyncIterator[str]:
         )
         capacity = Capacity(settings.max_parts, settings.max_mib * 2**20, _LINE_SHARE)
         inspections = Inspections(dispatcher, records, capacity)
-        service = InspectionService(catalog, inspections, records, look_up)
+        service = InspectionService(shelf.served, inspections, records, look_up)
         yield await stack.enter_async_context(
-            listening(settings.listen, service, inspections, RecipeService(member))
+            listening(settings.listen, service, inspections, RecipeService(member.changeovers()))
         )

@@ -10,34 +10,31 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Generic, Literal, TypeAlias, TypeVar, get_args
 
 from linewarden.archive.s3 import S3Store
 from linewarden.gateway.chores import chores, persist, repeat
-from linewarden.plant.depot import Depot
+from linewarden.gateway.recipes.changeovers import Changeovers
+from linewarden.gateway.recipes.depot import Depot
+from linewarden.gateway.recipes.shelf import FOLLOW_EVERY_S, Holding, Shelf
 from linewarden.plant.ledger import RedisLedger
 from linewarden.plant.queue import Queue
 from linewarden.plant.queues import Queues
 from linewarden.plant.rollout import RolloutStore
 from linewarden.plant.settings import Settings
-from linewarden.plant.shelf import FOLLOW_EVERY_S, Shelf
 from linewarden.recipe.load import Recipe
-from linewarden.recipe.schema import Strict
 
 T = TypeVar("T")
 Role: TypeAlias = Literal["gateway", "preprocess", "aggregator"]
+
+ROLES = frozenset(get_args(Role))
 
 _REPORT_EVERY_S = {"preprocess": 0.1, "gateway": 0.25, "aggregator": 0.25}
 _SILENT_MS = 350  # after which a worker's views go to others. If it lives, work is only doubled.
 _GONE_MS = 3000  # after which a replica no longer counts
 
 
-class Report(Strict):
-    role: Role
-    where: str
-    revision: int  # of the rollout that it follows
-    held: tuple[str, ...]  # versions
-    faults: dict[str, str]  # by version
+class Report(Holding):
     hands: int  # views that it examines at once
     rate: float  # and in a second
 
@@ -60,18 +57,12 @@ class Member(Generic[T]):
     shelf: Shelf[T]
     offers: dict[Queue, Offer]
     check: Callable[[], None] = lambda: None  # raises `RuntimeError` if its chores have died
+    tried: dict[str, str] | None = None  # as in `Holding`
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
     async def report(self, queue: Queue) -> None:
-        report = Report(
-            role=self.role,
-            where=f"{socket.gethostname()}, process {os.getpid()}",
-            revision=self.shelf.rollout.revision,
-            held=tuple(self.shelf.held),
-            faults=self.shelf.faults,
-            hands=self.offers[queue].hands,
-            rate=self.offers[queue].rate,
-        )
+        offer = self.offers[queue]
+        report = Report(**dict(self._holding()), hands=offer.hands, rate=offer.rate)
         await self._send(queue, report.model_dump_json())
 
     async def leave(self) -> None:
@@ -79,13 +70,28 @@ class Member(Generic[T]):
         await self.queues.ask(lambda queue: self._send(queue, ""))
 
     async def reports(self) -> list[Report]:
-        """Of every replica that lives."""
-        heard = await self.queues.answers(lambda queue: queue.call("HGETALL", "replicas"))
-        stamped = {replica: text for reports in heard for replica, text in reports.items()}
-        return [Report.model_validate_json(text.partition(b" ")[2]) for text in stamped.values()]
+        return await read_reports(self.queues)
+
+    def changeovers(self) -> Changeovers:
+        async def holdings() -> list[Holding]:
+            """With its own, which a queue that has just restarted may not have heard."""
+            return [*await self.reports(), self._holding()]
+
+        return Changeovers(self.rollouts, self.depot, holdings, ROLES)
+
+    def _holding(self) -> Holding:
+        where = f"{socket.gethostname()}, process {os.getpid()}"
+        return self.shelf.holding(self.role, where, self.tried)
 
     async def _send(self, queue: Queue, report: str) -> None:
         await queue.run("report", self.id, report, self.offers[queue].worker, _SILENT_MS, _GONE_MS)
+
+
+async def read_reports(queues: Queues) -> list[Report]:
+    """Of every replica that lives."""
+    heard = await queues.answers(lambda queue: queue.call("HGETALL", "replicas"))
+    stamped = {replica: text for reports in heard for replica, text in reports.items()}
+    return [Report.model_validate_json(text.partition(b" ")[2]) for text in stamped.values()]
 
 
 @asynccontextmanager
@@ -101,7 +107,7 @@ async def joining(
         stack.push_async_callback(queues.close)
         rollouts = RolloutStore(settings.ledger_url.get_secret_value())
         stack.push_async_callback(rollouts.close)
-        depot = Depot(open_bucket(settings), settings.folder / "recipes")
+        depot = open_depot(settings)
         shelf = Shelf(rollouts, depot, prepare, keep_only)
         member = Member(role, queues, rollouts, depot, shelf, {queue: Offer() for queue in queues})
         await persist(member.shelf.catch_up, "loading the active recipes")
@@ -124,6 +130,10 @@ async def open_ledger(settings: Settings) -> AsyncIterator[RedisLedger]:
         yield ledger
     finally:
         await ledger.close()
+
+
+def open_depot(settings: Settings) -> Depot:
+    return Depot(open_bucket(settings), settings.folder / "recipes")
 
 
 def open_bucket(settings: Settings) -> S3Store:

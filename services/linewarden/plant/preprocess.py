@@ -11,7 +11,8 @@ from linewarden.contract.geometry import Image
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, CAUSE_NO_WORKER, ViewResult
 from linewarden.gateway.chores import chores, persist, repeat
-from linewarden.gateway.workers import sample_frame
+from linewarden.gateway.recipes.shelf import Shelf
+from linewarden.gateway.workers import warmed
 from linewarden.inference.runtime import Model, Outputs
 from linewarden.inference.triton import Triton
 from linewarden.inspector import Inspector
@@ -19,7 +20,7 @@ from linewarden.plant.hands import Hands
 from linewarden.plant.load import Gauge, Load, Stopwatch
 from linewarden.plant.member import joining
 from linewarden.plant.settings import Settings
-from linewarden.plant.shelf import Shelf
+from linewarden.plant.shadow import shadow_lane
 from linewarden.recipe.load import Recipe
 
 _HEAL_EVERY_S = 0.2
@@ -39,6 +40,7 @@ async def working(settings: Settings) -> AsyncIterator[Gauge]:
             )
         )
         examine, stopwatch = partial(_examine, member.shelf), Stopwatch(settings.threads)
+        await stack.enter_async_context(shadow_lane(member, stopwatch.idle))
         crews = [
             Hands(url, settings.threads, examine, member.offers[queue], stopwatch)
             for url, queue in zip(settings.queue_urls, member.queues, strict=True)
@@ -72,13 +74,11 @@ async def working(settings: Settings) -> AsyncIterator[Gauge]:
 
 
 def _prepare(recipe: Recipe, triton: Triton) -> Inspector:
-    """Loaded, proven, and run once on every view, so that no part pays for a first call."""
+    """Loaded, proven, and warm."""
     inspector = Inspector(
         recipe, lambda recipe, name: _undecided_if_down(triton.load(recipe, name))
     )
-    for view in recipe.spec.views:
-        inspector.examine(view, sample_frame(recipe, view))
-    return inspector
+    return warmed(inspector).inspector
 
 
 def _undecided_if_down(model: Model) -> Model:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alinewarden/v1/recipe.proto\x12\rlinewarden.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"}\n\x11PushRecipeRequest\x12:\n\x05\x66iles\x18\x01 \x03(\x0b\x32+.linewarden.v1.PushRecipeRequest.FilesEntry\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"3\n\x12PushRecipeResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\"\'\n\x14PrepareRecipeRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\"\x17\n\x15PrepareRecipeResponse\"6\n\x15\x41\x63tivateRecipeRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\t\"\x18\n\x16\x41\x63tivateRecipeResponse\"3\n\x15RollBackRecipeRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x18\n\x16RollBackRecipeResponse\"1\n\x13RetireRecipeRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x16\n\x14RetireRecipeResponse\"\x15\n\x13ListVersionsRequest\"F\n\x14ListVersionsResponse\x12.\n\x08versions\x18\x01 \x03(\x0b\x32\x1c.linewarden.v1.RecipeVersion\"\xa3\x01\n\rRecipeVersion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12-\n\tpush_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08prepared\x18\x04 \x01(\x08\x12\x18\n\x10\x61\x63tive_for_plant\x18\x05 \x01(\x08\x12\x18\n\x10\x61\x63tive_for_lines\x18\x06 \x03(\t2\xae\x04\n\rRecipeService\x12Q\n\nPushRecipe\x12 .linewarden.v1.PushRecipeRequest\x1a!.linewarden.v1.PushRecipeResponse\x12Z\n\rPrepareRecipe\x12#.linewarden.v1.PrepareRecipeRequest\x1a$.linewarden.v1.PrepareRecipeResponse\x12]\n\x0e\x41\x63tivateRecipe\x12$.linewarden.v1.ActivateRecipeRequest\x1a%.linewarden.v1.ActivateRecipeResponse\x12]\n\x0eRollBackRecipe\x12$.linewarden.v1.RollBackRecipeRequest\x1a%.linewarden.v1.RollBackRecipeResponse\x12W\n\x0cRetireRecipe\x12\".linewarden.v1.RetireRecipeRequest\x1a#.linewarden.v1.RetireRecipeResponse\x12W\n\x0cListVersions\x12\".linewarden.v1.ListVersionsRequest\x1a#.linewarden.v1.ListVersionsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alinewarden/v1/recipe.proto\x12\rlinewarden.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"}\n\x11PushRecipeRequest\x12:\n\x05\x66iles\x18\x01 \x03(\x0b\x32+.linewarden.v1.PushRecipeRequest.FilesEntry\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"3\n\x12PushRecipeResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\"\'\n\x14PrepareRecipeRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\"\x17\n\x15PrepareRecipeResponse\"6\n\x15\x41\x63tivateRecipeRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\t\"\x18\n\x16\x41\x63tivateRecipeResponse\"3\n\x15RollBackRecipeRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x18\n\x16RollBackRecipeResponse\"1\n\x13RetireRecipeRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x16\n\x14RetireRecipeResponse\"3\n\x12StartShadowRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\t\"\x15\n\x13StartShadowResponse\"/\n\x11StopShadowRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x14\n\x12StopShadowResponse\"\x15\n\x13ListVersionsRequest\"F\n\x14ListVersionsResponse\x12.\n\x08versions\x18\x01 \x03(\x0b\x32\x1c.linewarden.v1.RecipeVersion\"\xdd\x01\n\rRecipeVersion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12-\n\tpush_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08prepared\x18\x04 \x01(\x08\x12\x18\n\x10\x61\x63tive_for_plant\x18\x05 \x01(\x08\x12\x18\n\x10\x61\x63tive_for_lines\x18\x06 \x03(\t\x12\x1b\n\x13\x63\x61ndidate_for_plant\x18\x07 \x01(\x08\x12\x1b\n\x13\x63\x61ndidate_for_lines\x18\x08 \x03(\t\"1\n\x12ListChangesRequest\x12\x0c\n\x04line\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"C\n\x13ListChangesResponse\x12,\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x1b.linewarden.v1.RecipeChange\"\xb3\x01\n\x0cRecipeChange\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0b\n\x03who\x18\x02 \x01(\t\x12\x15\n\rauthenticated\x18\x03 \x01(\x08\x12\x0e\n\x06\x61\x63tion\x18\x04 \x01(\t\x12\x0c\n\x04line\x18\x05 \x01(\t\x12\x0c\n\x04name\x18\x06 \x01(\t\x12\x0f\n\x07version\x18\x07 \x01(\t\x12\x18\n\x10previous_version\x18\x08 \x01(\t2\xad\x06\n\rRecipeService\x12Q\n\nPushRecipe\x12 .linewarden.v1.PushRecipeRequest\x1a!.linewarden.v1.PushRecipeResponse\x12Z\n\rPrepareRecipe\x12#.linewarden.v1.PrepareRecipeRequest\x1a$.linewarden.v1.PrepareRecipeResponse\x12]\n\x0e\x41\x63tivateRecipe\x12$.linewarden.v1.ActivateRecipeRequest\x1a%.linewarden.v1.ActivateRecipeResponse\x12]\n\x0eRollBackRecipe\x12$.linewarden.v1.RollBackRecipeRequest\x1a%.linewarden.v1.RollBackRecipeResponse\x12W\n\x0cRetireRecipe\x12\".linewarden.v1.RetireRecipeRequest\x1a#.linewarden.v1.RetireRecipeResponse\x12T\n\x0bStartShadow\x12!.linewarden.v1.StartShadowRequest\x1a\".linewarden.v1.StartShadowResponse\x12Q\n\nStopShadow\x12 .linewarden.v1.StopShadowRequest\x1a!.linewarden.v1.StopShadowResponse\x12W\n\x0cListVersions\x12\".linewarden.v1.ListVersionsRequest\x1a#.linewarden.v1.ListVersionsResponse\x12T\n\x0bListChanges\x12!.linewarden.v1.ListChangesRequest\x1a\".linewarden.v1.ListChangesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -56,12 +56,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RETIRERECIPEREQUEST']._serialized_end=534
   _globals['_RETIRERECIPERESPONSE']._serialized_start=536
   _globals['_RETIRERECIPERESPONSE']._serialized_end=558
-  _globals['_LISTVERSIONSREQUEST']._serialized_start=560
-  _globals['_LISTVERSIONSREQUEST']._serialized_end=581
-  _globals['_LISTVERSIONSRESPONSE']._serialized_start=583
-  _globals['_LISTVERSIONSRESPONSE']._serialized_end=653
-  _globals['_RECIPEVERSION']._serialized_start=656
-  _globals['_RECIPEVERSION']._serialized_end=819
-  _globals['_RECIPESERVICE']._serialized_start=822
-  _globals['_RECIPESERVICE']._serialized_end=1380
+  _globals['_STARTSHADOWREQUEST']._serialized_start=560
+  _globals['_STARTSHADOWREQUEST']._serialized_end=611
+  _globals['_STARTSHADOWRESPONSE']._serialized_start=613
+  _globals['_STARTSHADOWRESPONSE']._serialized_end=634
+  _globals['_STOPSHADOWREQUEST']._serialized_start=636
+  _globals['_STOPSHADOWREQUEST']._serialized_end=683
+  _globals['_STOPSHADOWRESPONSE']._serialized_start=685
+  _globals['_STOPSHADOWRESPONSE']._serialized_end=705
+  _globals['_LISTVERSIONSREQUEST']._serialized_start=707
+  _globals['_LISTVERSIONSREQUEST']._serialized_end=728
+  _globals['_LISTVERSIONSRESPONSE']._serialized_start=730
+  _globals['_LISTVERSIONSRESPONSE']._serialized_end=800
+  _globals['_RECIPEVERSION']._serialized_start=803
+  _globals['_RECIPEVERSION']._serialized_end=1024
+  _globals['_LISTCHANGESREQUEST']._serialized_start=1026
+  _globals['_LISTCHANGESREQUEST']._serialized_end=1075
+  _globals['_LISTCHANGESRESPONSE']._serialized_start=1077
+  _globals['_LISTCHANGESRESPONSE']._serialized_end=1144
+  _globals['_RECIPECHANGE']._serialized_start=1147
+  _globals['_RECIPECHANGE']._serialized_end=1326
+  _globals['_RECIPESERVICE']._serialized_start=1329
+  _globals['_RECIPESERVICE']._serialized_end=2142
 # @@protoc_insertion_point(module_scope)

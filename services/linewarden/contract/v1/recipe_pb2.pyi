@@ -258,6 +258,92 @@ class RetireRecipeResponse(_message.Message):
 Global___RetireRecipeResponse: _TypeAlias = RetireRecipeResponse  # noqa: Y015
 
 @_typing.final
+class StartShadowRequest(_message.Message):
+    """Names a candidate, and where it is to run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    version: _builtins.str
+    """As PushRecipe gave it."""
+    line: _builtins.str
+    """Empty means every line that has neither a version nor a candidate of its own."""
+    def __init__(
+        self,
+        *,
+        version: _builtins.str = ...,
+        line: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["line", b"line", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StartShadowRequest: _TypeAlias = StartShadowRequest  # noqa: Y015
+
+@_typing.final
+class StartShadowResponse(_message.Message):
+    """The answer to a StartShadowRequest."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StartShadowResponse: _TypeAlias = StartShadowResponse  # noqa: Y015
+
+@_typing.final
+class StopShadowRequest(_message.Message):
+    """Says whose candidates are to stop."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    line: _builtins.str
+    """Empty means the plant's. Lines keep their own."""
+    name: _builtins.str
+    """The recipe's name. Empty means every recipe."""
+    def __init__(
+        self,
+        *,
+        line: _builtins.str = ...,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["line", b"line", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StopShadowRequest: _TypeAlias = StopShadowRequest  # noqa: Y015
+
+@_typing.final
+class StopShadowResponse(_message.Message):
+    """The answer to a StopShadowRequest."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StopShadowResponse: _TypeAlias = StopShadowResponse  # noqa: Y015
+
+@_typing.final
 class ListVersionsRequest(_message.Message):
     """Asks for every version."""
 
@@ -310,6 +396,8 @@ class RecipeVersion(_message.Message):
     PREPARED_FIELD_NUMBER: _builtins.int
     ACTIVE_FOR_PLANT_FIELD_NUMBER: _builtins.int
     ACTIVE_FOR_LINES_FIELD_NUMBER: _builtins.int
+    CANDIDATE_FOR_PLANT_FIELD_NUMBER: _builtins.int
+    CANDIDATE_FOR_LINES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The recipe's name."""
     version: _builtins.str
@@ -318,6 +406,8 @@ class RecipeVersion(_message.Message):
     """Every replica has it loaded, warmed and proven."""
     active_for_plant: _builtins.bool
     """It is the plant's version of this recipe."""
+    candidate_for_plant: _builtins.bool
+    """It is the plant's candidate for this recipe."""
     @_builtins.property
     def push_time(self) -> _timestamp_pb2.Timestamp:
         """When it was first pushed."""
@@ -325,6 +415,10 @@ class RecipeVersion(_message.Message):
     @_builtins.property
     def active_for_lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The lines that have it as their own."""
+
+    @_builtins.property
+    def candidate_for_lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The lines that have it as their own candidate."""
 
     def __init__(
         self,
@@ -335,11 +429,115 @@ class RecipeVersion(_message.Message):
         prepared: _builtins.bool = ...,
         active_for_plant: _builtins.bool = ...,
         active_for_lines: _abc.Iterable[_builtins.str] | None = ...,
+        candidate_for_plant: _builtins.bool = ...,
+        candidate_for_lines: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["push_time", b"push_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_for_lines", b"active_for_lines", "active_for_plant", b"active_for_plant", "name", b"name", "prepared", b"prepared", "push_time", b"push_time", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_for_lines", b"active_for_lines", "active_for_plant", b"active_for_plant", "candidate_for_lines", b"candidate_for_lines", "candidate_for_plant", b"candidate_for_plant", "name", b"name", "prepared", b"prepared", "push_time", b"push_time", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RecipeVersion: _TypeAlias = RecipeVersion  # noqa: Y015
+
+@_typing.final
+class ListChangesRequest(_message.Message):
+    """Says which changes to return."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINE_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    line: _builtins.str
+    """Only this line's, and the whole plant's. Empty means every line that the token is for."""
+    limit: _builtins.int
+    """How many. 0 means 100, and more than 10,000 means 10,000."""
+    def __init__(
+        self,
+        *,
+        line: _builtins.str = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "line", b"line"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListChangesRequest: _TypeAlias = ListChangesRequest  # noqa: Y015
+
+@_typing.final
+class ListChangesResponse(_message.Message):
+    """The answer to a ListChangesRequest."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecipeChange]:
+        """The oldest first."""
+
+    def __init__(
+        self,
+        *,
+        changes: _abc.Iterable[Global___RecipeChange] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListChangesResponse: _TypeAlias = ListChangesResponse  # noqa: Y015
+
+@_typing.final
+class RecipeChange(_message.Message):
+    """One change of what runs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: _builtins.int
+    WHO_FIELD_NUMBER: _builtins.int
+    AUTHENTICATED_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    PREVIOUS_VERSION_FIELD_NUMBER: _builtins.int
+    who: _builtins.str
+    """Who made it."""
+    authenticated: _builtins.bool
+    """`who` is a token's name. Otherwise it is only what somebody stated."""
+    action: _builtins.str
+    """"activate", "promote", "rollback", "retire", "shadow" or "stop shadow". More may be added."""
+    line: _builtins.str
+    """Empty means the whole plant."""
+    name: _builtins.str
+    """The recipe's name."""
+    version: _builtins.str
+    """What runs there from then on, or for the last two actions the candidate. Empty if nothing."""
+    previous_version: _builtins.str
+    """The same, until then."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When it was made, by the server's clock."""
+
+    def __init__(
+        self,
+        *,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        who: _builtins.str = ...,
+        authenticated: _builtins.bool = ...,
+        action: _builtins.str = ...,
+        line: _builtins.str = ...,
+        name: _builtins.str = ...,
+        version: _builtins.str = ...,
+        previous_version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "authenticated", b"authenticated", "line", b"line", "name", b"name", "previous_version", b"previous_version", "time", b"time", "version", b"version", "who", b"who"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecipeChange: _TypeAlias = RecipeChange  # noqa: Y015

@@ -26,17 +26,20 @@ if _version_not_supported:
 
 
 class RecipeServiceStub:
-    """Which recipes a plant runs. The embedded server does not have this service.
+    """Which recipes run, in a plant or in the embedded server, which counts as a plant of one replica.
 
     A version is pushed, prepared, and then activated for one line or for the whole plant. A line
     runs its own version of a recipe if it has one, and otherwise the plant's. A request that names
     no recipe gets the one last activated for its line, or else the plant's only one.
 
     A change applies to parts whose first view comes after it. A part is judged by one version.
+    Each change is recorded under the token's name. A server without tokens records, as unproven,
+    whatever name the call's metadata gives in UTF-8 under `linewarden-user-bin`.
 
     INVALID_ARGUMENT     The files are not a whole recipe, or a line's name is past its limit.
-    NOT_FOUND            No such version was pushed, or no such recipe is active.
-    FAILED_PRECONDITION  A replica cannot run the version, or there is none to roll back to.
+    NOT_FOUND            No such version was pushed, or there is no such recipe or candidate.
+    FAILED_PRECONDITION  A replica cannot run the version, there is none to roll back to, or it
+    is unfit to be a candidate.
     UNAVAILABLE          Redis or storage is out of reach, or replicas are missing. Look at
     ListVersions before you repeat a roll-back. Other calls are safe to repeat.
     """
@@ -72,31 +75,49 @@ class RecipeServiceStub:
                 request_serializer=linewarden_dot_v1_dot_recipe__pb2.RetireRecipeRequest.SerializeToString,
                 response_deserializer=linewarden_dot_v1_dot_recipe__pb2.RetireRecipeResponse.FromString,
                 _registered_method=True)
+        self.StartShadow = channel.unary_unary(
+                '/linewarden.v1.RecipeService/StartShadow',
+                request_serializer=linewarden_dot_v1_dot_recipe__pb2.StartShadowRequest.SerializeToString,
+                response_deserializer=linewarden_dot_v1_dot_recipe__pb2.StartShadowResponse.FromString,
+                _registered_method=True)
+        self.StopShadow = channel.unary_unary(
+                '/linewarden.v1.RecipeService/StopShadow',
+                request_serializer=linewarden_dot_v1_dot_recipe__pb2.StopShadowRequest.SerializeToString,
+                response_deserializer=linewarden_dot_v1_dot_recipe__pb2.StopShadowResponse.FromString,
+                _registered_method=True)
         self.ListVersions = channel.unary_unary(
                 '/linewarden.v1.RecipeService/ListVersions',
                 request_serializer=linewarden_dot_v1_dot_recipe__pb2.ListVersionsRequest.SerializeToString,
                 response_deserializer=linewarden_dot_v1_dot_recipe__pb2.ListVersionsResponse.FromString,
                 _registered_method=True)
+        self.ListChanges = channel.unary_unary(
+                '/linewarden.v1.RecipeService/ListChanges',
+                request_serializer=linewarden_dot_v1_dot_recipe__pb2.ListChangesRequest.SerializeToString,
+                response_deserializer=linewarden_dot_v1_dot_recipe__pb2.ListChangesResponse.FromString,
+                _registered_method=True)
 
 
 class RecipeServiceServicer:
-    """Which recipes a plant runs. The embedded server does not have this service.
+    """Which recipes run, in a plant or in the embedded server, which counts as a plant of one replica.
 
     A version is pushed, prepared, and then activated for one line or for the whole plant. A line
     runs its own version of a recipe if it has one, and otherwise the plant's. A request that names
     no recipe gets the one last activated for its line, or else the plant's only one.
 
     A change applies to parts whose first view comes after it. A part is judged by one version.
+    Each change is recorded under the token's name. A server without tokens records, as unproven,
+    whatever name the call's metadata gives in UTF-8 under `linewarden-user-bin`.
 
     INVALID_ARGUMENT     The files are not a whole recipe, or a line's name is past its limit.
-    NOT_FOUND            No such version was pushed, or no such recipe is active.
-    FAILED_PRECONDITION  A replica cannot run the version, or there is none to roll back to.
+    NOT_FOUND            No such version was pushed, or there is no such recipe or candidate.
+    FAILED_PRECONDITION  A replica cannot run the version, there is none to roll back to, or it
+    is unfit to be a candidate.
     UNAVAILABLE          Redis or storage is out of reach, or replicas are missing. Look at
     ListVersions before you repeat a roll-back. Other calls are safe to repeat.
     """
 
     def PushRecipe(self, request, context):
-        """Checks a recipe, and stores it in the bucket. It changes nothing that runs.
+        """Checks a recipe, and stores it in the archive. It changes nothing that runs.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -104,7 +125,8 @@ class RecipeServiceServicer:
 
     def PrepareRecipe(self, request, context):
         """Returns once every replica has loaded and warmed the version, and has proven that it scores
-        its reference inputs as it did when calibrated. The last 8 inactive versions stay prepared.
+        its reference inputs as it did when calibrated. The last 8 inactive versions stay prepared,
+        or in the embedded server the last one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -112,6 +134,7 @@ class RecipeServiceServicer:
 
     def ActivateRecipe(self, request, context):
         """Prepares the version if need be, and returns once every gateway uses it for new parts.
+        If it was the candidate there, this is its promotion.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -131,8 +154,31 @@ class RecipeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StartShadow(self, request, context):
+        """Runs a version as a candidate: it judges parts after they have their verdicts, as far as there
+        is time to spare, and changes none. It needs the name and views of a recipe that is active
+        there, and replaces any other candidate for it. Returns once it is loaded and proven.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StopShadow(self, request, context):
+        """Ends a candidate's run. Its results stay in the archive.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListVersions(self, request, context):
-        """Returns every version that was pushed, and where each is active.
+        """Returns every version that was pushed, and where each is active or a candidate.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListChanges(self, request, context):
+        """Returns the latest changes of what runs. No call removes one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -166,10 +212,25 @@ def add_RecipeServiceServicer_to_server(servicer, server):
                     request_deserializer=linewarden_dot_v1_dot_recipe__pb2.RetireRecipeRequest.FromString,
                     response_serializer=linewarden_dot_v1_dot_recipe__pb2.RetireRecipeResponse.SerializeToString,
             ),
+            'StartShadow': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartShadow,
+                    request_deserializer=linewarden_dot_v1_dot_recipe__pb2.StartShadowRequest.FromString,
+                    response_serializer=linewarden_dot_v1_dot_recipe__pb2.StartShadowResponse.SerializeToString,
+            ),
+            'StopShadow': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopShadow,
+                    request_deserializer=linewarden_dot_v1_dot_recipe__pb2.StopShadowRequest.FromString,
+                    response_serializer=linewarden_dot_v1_dot_recipe__pb2.StopShadowResponse.SerializeToString,
+            ),
             'ListVersions': grpc.unary_unary_rpc_method_handler(
                     servicer.ListVersions,
                     request_deserializer=linewarden_dot_v1_dot_recipe__pb2.ListVersionsRequest.FromString,
                     response_serializer=linewarden_dot_v1_dot_recipe__pb2.ListVersionsResponse.SerializeToString,
+            ),
+            'ListChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListChanges,
+                    request_deserializer=linewarden_dot_v1_dot_recipe__pb2.ListChangesRequest.FromString,
+                    response_serializer=linewarden_dot_v1_dot_recipe__pb2.ListChangesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -180,17 +241,20 @@ def add_RecipeServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class RecipeService:
-    """Which recipes a plant runs. The embedded server does not have this service.
+    """Which recipes run, in a plant or in the embedded server, which counts as a plant of one replica.
 
     A version is pushed, prepared, and then activated for one line or for the whole plant. A line
     runs its own version of a recipe if it has one, and otherwise the plant's. A request that names
     no recipe gets the one last activated for its line, or else the plant's only one.
 
     A change applies to parts whose first view comes after it. A part is judged by one version.
+    Each change is recorded under the token's name. A server without tokens records, as unproven,
+    whatever name the call's metadata gives in UTF-8 under `linewarden-user-bin`.
 
     INVALID_ARGUMENT     The files are not a whole recipe, or a line's name is past its limit.
-    NOT_FOUND            No such version was pushed, or no such recipe is active.
-    FAILED_PRECONDITION  A replica cannot run the version, or there is none to roll back to.
+    NOT_FOUND            No such version was pushed, or there is no such recipe or candidate.
+    FAILED_PRECONDITION  A replica cannot run the version, there is none to roll back to, or it
+    is unfit to be a candidate.
     UNAVAILABLE          Redis or storage is out of reach, or replicas are missing. Look at
     ListVersions before you repeat a roll-back. Other calls are safe to repeat.
     """
@@ -331,6 +395,60 @@ class RecipeService:
             _registered_method=True)
 
     @staticmethod
+    def StartShadow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/linewarden.v1.RecipeService/StartShadow',
+            linewarden_dot_v1_dot_recipe__pb2.StartShadowRequest.SerializeToString,
+            linewarden_dot_v1_dot_recipe__pb2.StartShadowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopShadow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/linewarden.v1.RecipeService/StopShadow',
+            linewarden_dot_v1_dot_recipe__pb2.StopShadowRequest.SerializeToString,
+            linewarden_dot_v1_dot_recipe__pb2.StopShadowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListVersions(request,
             target,
             options=(),
@@ -347,6 +465,33 @@ class RecipeService:
             '/linewarden.v1.RecipeService/ListVersions',
             linewarden_dot_v1_dot_recipe__pb2.ListVersionsRequest.SerializeToString,
             linewarden_dot_v1_dot_recipe__pb2.ListVersionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/linewarden.v1.RecipeService/ListChanges',
+            linewarden_dot_v1_dot_recipe__pb2.ListChangesRequest.SerializeToString,
+            linewarden_dot_v1_dot_recipe__pb2.ListChangesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,17 +27,20 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class RecipeServiceStub:
-    """Which recipes a plant runs. The embedded server does not have this service.
+    """Which recipes run, in a plant or in the embedded server, which counts as a plant of one replica.
 
     A version is pushed, prepared, and then activated for one line or for the whole plant. A line
     runs its own version of a recipe if it has one, and otherwise the plant's. A request that names
     no recipe gets the one last activated for its line, or else the plant's only one.
 
     A change applies to parts whose first view comes after it. A part is judged by one version.
+    Each change is recorded under the token's name. A server without tokens records, as unproven,
+    whatever name the call's metadata gives in UTF-8 under `linewarden-user-bin`.
 
       INVALID_ARGUMENT     The files are not a whole recipe, or a line's name is past its limit.
-      NOT_FOUND            No such version was pushed, or no such recipe is active.
-      FAILED_PRECONDITION  A replica cannot run the version, or there is none to roll back to.
+      NOT_FOUND            No such version was pushed, or there is no such recipe or candidate.
+      FAILED_PRECONDITION  A replica cannot run the version, there is none to roll back to, or it
+                           is unfit to be a candidate.
       UNAVAILABLE          Redis or storage is out of reach, or replicas are missing. Look at
                            ListVersions before you repeat a roll-back. Other calls are safe to repeat.
     """
@@ -47,65 +50,95 @@ class RecipeServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RecipeServiceAsyncStub: ...
     PushRecipe: _grpc.UnaryUnaryMultiCallable[_recipe_pb2.PushRecipeRequest, _recipe_pb2.PushRecipeResponse]
-    """Checks a recipe, and stores it in the bucket. It changes nothing that runs."""
+    """Checks a recipe, and stores it in the archive. It changes nothing that runs."""
     PrepareRecipe: _grpc.UnaryUnaryMultiCallable[_recipe_pb2.PrepareRecipeRequest, _recipe_pb2.PrepareRecipeResponse]
     """Returns once every replica has loaded and warmed the version, and has proven that it scores
-    its reference inputs as it did when calibrated. The last 8 inactive versions stay prepared.
+    its reference inputs as it did when calibrated. The last 8 inactive versions stay prepared,
+    or in the embedded server the last one.
     """
     ActivateRecipe: _grpc.UnaryUnaryMultiCallable[_recipe_pb2.ActivateRecipeRequest, _recipe_pb2.ActivateRecipeResponse]
-    """Prepares the version if need be, and returns once every gateway uses it for new parts."""
+    """Prepares the version if need be, and returns once every gateway uses it for new parts.
+    If it was the candidate there, this is its promotion.
+    """
     RollBackRecipe: _grpc.UnaryUnaryMultiCallable[_recipe_pb2.RollBackRecipeRequest, _recipe_pb2.RollBackRecipeResponse]
     """Undoes the last activation, and returns likewise. It may go back 16 times for each recipe."""
     RetireRecipe: _grpc.UnaryUnaryMultiCallable[_recipe_pb2.RetireRecipeRequest, _recipe_pb2.RetireRecipeResponse]
     """Undoes every activation of a recipe, for one line or for the plant. Its versions stay pushed."""
+    StartShadow: _grpc.UnaryUnaryMultiCallable[_recipe_pb2.StartShadowRequest, _recipe_pb2.StartShadowResponse]
+    """Runs a version as a candidate: it judges parts after they have their verdicts, as far as there
+    is time to spare, and changes none. It needs the name and views of a recipe that is active
+    there, and replaces any other candidate for it. Returns once it is loaded and proven.
+    """
+    StopShadow: _grpc.UnaryUnaryMultiCallable[_recipe_pb2.StopShadowRequest, _recipe_pb2.StopShadowResponse]
+    """Ends a candidate's run. Its results stay in the archive."""
     ListVersions: _grpc.UnaryUnaryMultiCallable[_recipe_pb2.ListVersionsRequest, _recipe_pb2.ListVersionsResponse]
-    """Returns every version that was pushed, and where each is active."""
+    """Returns every version that was pushed, and where each is active or a candidate."""
+    ListChanges: _grpc.UnaryUnaryMultiCallable[_recipe_pb2.ListChangesRequest, _recipe_pb2.ListChangesResponse]
+    """Returns the latest changes of what runs. No call removes one."""
 
 @_typing.type_check_only
 class RecipeServiceAsyncStub(RecipeServiceStub):
-    """Which recipes a plant runs. The embedded server does not have this service.
+    """Which recipes run, in a plant or in the embedded server, which counts as a plant of one replica.
 
     A version is pushed, prepared, and then activated for one line or for the whole plant. A line
     runs its own version of a recipe if it has one, and otherwise the plant's. A request that names
     no recipe gets the one last activated for its line, or else the plant's only one.
 
     A change applies to parts whose first view comes after it. A part is judged by one version.
+    Each change is recorded under the token's name. A server without tokens records, as unproven,
+    whatever name the call's metadata gives in UTF-8 under `linewarden-user-bin`.
 
       INVALID_ARGUMENT     The files are not a whole recipe, or a line's name is past its limit.
-      NOT_FOUND            No such version was pushed, or no such recipe is active.
-      FAILED_PRECONDITION  A replica cannot run the version, or there is none to roll back to.
+      NOT_FOUND            No such version was pushed, or there is no such recipe or candidate.
+      FAILED_PRECONDITION  A replica cannot run the version, there is none to roll back to, or it
+                           is unfit to be a candidate.
       UNAVAILABLE          Redis or storage is out of reach, or replicas are missing. Look at
                            ListVersions before you repeat a roll-back. Other calls are safe to repeat.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     PushRecipe: _aio.UnaryUnaryMultiCallable[_recipe_pb2.PushRecipeRequest, _recipe_pb2.PushRecipeResponse]  # type: ignore[assignment]
-    """Checks a recipe, and stores it in the bucket. It changes nothing that runs."""
+    """Checks a recipe, and stores it in the archive. It changes nothing that runs."""
     PrepareRecipe: _aio.UnaryUnaryMultiCallable[_recipe_pb2.PrepareRecipeRequest, _recipe_pb2.PrepareRecipeResponse]  # type: ignore[assignment]
     """Returns once every replica has loaded and warmed the version, and has proven that it scores
-    its reference inputs as it did when calibrated. The last 8 inactive versions stay prepared.
+    its reference inputs as it did when calibrated. The last 8 inactive versions stay prepared,
+    or in the embedded server the last one.
     """
     ActivateRecipe: _aio.UnaryUnaryMultiCallable[_recipe_pb2.ActivateRecipeRequest, _recipe_pb2.ActivateRecipeResponse]  # type: ignore[assignment]
-    """Prepares the version if need be, and returns once every gateway uses it for new parts."""
+    """Prepares the version if need be, and returns once every gateway uses it for new parts.
+    If it was the candidate there, this is its promotion.
+    """
     RollBackRecipe: _aio.UnaryUnaryMultiCallable[_recipe_pb2.RollBackRecipeRequest, _recipe_pb2.RollBackRecipeResponse]  # type: ignore[assignment]
     """Undoes the last activation, and returns likewise. It may go back 16 times for each recipe."""
     RetireRecipe: _aio.UnaryUnaryMultiCallable[_recipe_pb2.RetireRecipeRequest, _recipe_pb2.RetireRecipeResponse]  # type: ignore[assignment]
     """Undoes every activation of a recipe, for one line or for the plant. Its versions stay pushed."""
+    StartShadow: _aio.UnaryUnaryMultiCallable[_recipe_pb2.StartShadowRequest, _recipe_pb2.StartShadowResponse]  # type: ignore[assignment]
+    """Runs a version as a candidate: it judges parts after they have their verdicts, as far as there
+    is time to spare, and changes none. It needs the name and views of a recipe that is active
+    there, and replaces any other candidate for it. Returns once it is loaded and proven.
+    """
+    StopShadow: _aio.UnaryUnaryMultiCallable[_recipe_pb2.StopShadowRequest, _recipe_pb2.StopShadowResponse]  # type: ignore[assignment]
+    """Ends a candidate's run. Its results stay in the archive."""
     ListVersions: _aio.UnaryUnaryMultiCallable[_recipe_pb2.ListVersionsRequest, _recipe_pb2.ListVersionsResponse]  # type: ignore[assignment]
-    """Returns every version that was pushed, and where each is active."""
+    """Returns every version that was pushed, and where each is active or a candidate."""
+    ListChanges: _aio.UnaryUnaryMultiCallable[_recipe_pb2.ListChangesRequest, _recipe_pb2.ListChangesResponse]  # type: ignore[assignment]
+    """Returns the latest changes of what runs. No call removes one."""
 
 class RecipeServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Which recipes a plant runs. The embedded server does not have this service.
+    """Which recipes run, in a plant or in the embedded server, which counts as a plant of one replica.
 
     A version is pushed, prepared, and then activated for one line or for the whole plant. A line
     runs its own version of a recipe if it has one, and otherwise the plant's. A request that names
     no recipe gets the one last activated for its line, or else the plant's only one.
 
     A change applies to parts whose first view comes after it. A part is judged by one version.
+    Each change is recorded under the token's name. A server without tokens records, as unproven,
+    whatever name the call's metadata gives in UTF-8 under `linewarden-user-bin`.
 
       INVALID_ARGUMENT     The files are not a whole recipe, or a line's name is past its limit.
-      NOT_FOUND            No such version was pushed, or no such recipe is active.
-      FAILED_PRECONDITION  A replica cannot run the version, or there is none to roll back to.
+      NOT_FOUND            No such version was pushed, or there is no such recipe or candidate.
+      FAILED_PRECONDITION  A replica cannot run the version, there is none to roll back to, or it
+                           is unfit to be a candidate.
       UNAVAILABLE          Redis or storage is out of reach, or replicas are missing. Look at
                            ListVersions before you repeat a roll-back. Other calls are safe to repeat.
     """
@@ -116,7 +149,7 @@ class RecipeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _recipe_pb2.PushRecipeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_recipe_pb2.PushRecipeResponse, _abc.Awaitable[_recipe_pb2.PushRecipeResponse]]:
-        """Checks a recipe, and stores it in the bucket. It changes nothing that runs."""
+        """Checks a recipe, and stores it in the archive. It changes nothing that runs."""
 
     @_abc_1.abstractmethod
     def PrepareRecipe(
@@ -125,7 +158,8 @@ class RecipeServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_recipe_pb2.PrepareRecipeResponse, _abc.Awaitable[_recipe_pb2.PrepareRecipeResponse]]:
         """Returns once every replica has loaded and warmed the version, and has proven that it scores
-        its reference inputs as it did when calibrated. The last 8 inactive versions stay prepared.
+        its reference inputs as it did when calibrated. The last 8 inactive versions stay prepared,
+        or in the embedded server the last one.
         """
 
     @_abc_1.abstractmethod
@@ -134,7 +168,9 @@ class RecipeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _recipe_pb2.ActivateRecipeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_recipe_pb2.ActivateRecipeResponse, _abc.Awaitable[_recipe_pb2.ActivateRecipeResponse]]:
-        """Prepares the version if need be, and returns once every gateway uses it for new parts."""
+        """Prepares the version if need be, and returns once every gateway uses it for new parts.
+        If it was the candidate there, this is its promotion.
+        """
 
     @_abc_1.abstractmethod
     def RollBackRecipe(
@@ -153,11 +189,38 @@ class RecipeServiceServicer(metaclass=_abc_1.ABCMeta):
         """Undoes every activation of a recipe, for one line or for the plant. Its versions stay pushed."""
 
     @_abc_1.abstractmethod
+    def StartShadow(
+        self,
+        request: _recipe_pb2.StartShadowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recipe_pb2.StartShadowResponse, _abc.Awaitable[_recipe_pb2.StartShadowResponse]]:
+        """Runs a version as a candidate: it judges parts after they have their verdicts, as far as there
+        is time to spare, and changes none. It needs the name and views of a recipe that is active
+        there, and replaces any other candidate for it. Returns once it is loaded and proven.
+        """
+
+    @_abc_1.abstractmethod
+    def StopShadow(
+        self,
+        request: _recipe_pb2.StopShadowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recipe_pb2.StopShadowResponse, _abc.Awaitable[_recipe_pb2.StopShadowResponse]]:
+        """Ends a candidate's run. Its results stay in the archive."""
+
+    @_abc_1.abstractmethod
     def ListVersions(
         self,
         request: _recipe_pb2.ListVersionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_recipe_pb2.ListVersionsResponse, _abc.Awaitable[_recipe_pb2.ListVersionsResponse]]:
-        """Returns every version that was pushed, and where each is active."""
+        """Returns every version that was pushed, and where each is active or a candidate."""
+
+    @_abc_1.abstractmethod
+    def ListChanges(
+        self,
+        request: _recipe_pb2.ListChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recipe_pb2.ListChangesResponse, _abc.Awaitable[_recipe_pb2.ListChangesResponse]]:
+        """Returns the latest changes of what runs. No call removes one."""
 
 def add_RecipeServiceServicer_to_server(servicer: RecipeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

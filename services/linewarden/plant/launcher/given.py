@@ -1,59 +1,68 @@
-"""The recipes that `up` is given, brought into the plant."""
+"""The recipes that `up` is given, brought into the plant.
+
+It works on Redis and the bucket as a gateway would, so it needs no token.
+"""
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
-
-import grpc
+from contextlib import AsyncExitStack
+from functools import partial
 
 from linewarden.contract.errors import InputError
-from linewarden.gateway.admin import RecipeAdmin
-from linewarden.plant.launcher.folder import read, write
+from linewarden.gateway.recipes.changeovers import Changeovers
+from linewarden.gateway.recipes.depot import recipe_files
+from linewarden.gateway.recipes.history import Author
+from linewarden.gateway.recipes.rollout import Rollout
+from linewarden.gateway.requests import Refused
+from linewarden.plant.launcher.folder import read
+from linewarden.plant.member import ROLES, open_depot, read_reports
+from linewarden.plant.queues import Queues
+from linewarden.plant.rollout import RolloutStore
+from linewarden.plant.settings import Settings
 from linewarden.recipe.load import Recipe
 
 log = logging.getLogger(__name__)
 
-GIVEN_FILE = "given.json"  # the version of each name that the last `up` was given
+GIVEN_FILE = "given.json"  # where the rollout's `given` lay beside format 1
 
 
-def roll_out(recipes: Sequence[Recipe], address: str, folder: Path) -> None:
-    """Apply only what differs from the last command line, so that changeovers since then stand."""
-    given = {recipe.spec.name: recipe.version for recipe in recipes}
-    try:
-        with RecipeAdmin(address) as admin:
-            _apply(admin, recipes, read(folder / GIVEN_FILE))
-            write(folder / GIVEN_FILE, given)
-            _check(admin, given)
-    except grpc.RpcError as error:
-        raise InputError(f"the plant cannot run its recipes: {error.details()}") from error
-
-
-def _apply(admin: RecipeAdmin, recipes: Sequence[Recipe], before: dict[str, str]) -> None:
-    known = admin.versions()
-    for recipe in recipes:
-        version = admin.push(recipe.folder)
-        is_new = all(each.version != version for each in known)  # as all are to an empty ledger
-        if is_new or before.get(recipe.spec.name) != version:
-            admin.activate(version)
-    dropped = before.keys() - {recipe.spec.name for recipe in recipes}
-    for each in known:
-        if each.active_for_plant and each.name in dropped:
-            admin.retire(each.name)
-
-
-def _check(admin: RecipeAdmin, given: dict[str, str]) -> None:
-    """Wait until every active version is prepared, and tell of what runs other than as given."""
-    active = [each for each in admin.versions() if each.active_for_plant or each.active_for_lines]
-    for each in active:
+async def roll_out(recipes: Sequence[Recipe], settings: Settings) -> None:
+    """Returns once every active version is prepared."""
+    file, author = settings.folder / GIVEN_FILE, Author.starting("up")
+    given, filed = {recipe.spec.name: recipe.version for recipe in recipes}, read(file)
+    async with AsyncExitStack() as stack:
+        queues = Queues(settings)
+        stack.push_async_callback(queues.close)
+        rollouts = RolloutStore(settings.ledger_url.get_secret_value())
+        stack.push_async_callback(rollouts.close)
+        reports = partial(read_reports, queues)
+        changeovers = Changeovers(rollouts, open_depot(settings), reports, ROLES)
         try:
-            admin.prepare(each.version)
-        except grpc.RpcError as error:
-            if each.version in given.values():
-                raise
-            # Only a running plant can be told to drop it, and until then its parts are rejects.
-            log.warning("%s %s cannot run: %s", each.name, each.version, error.details())
-    running = {each.name: each.version for each in active if each.active_for_plant}
-    for name, version in given.items():
-        if running.get(name) != version:
-            change = f"changed to version {running[name]}" if name in running else "retired"
-            log.warning("%s was %s after it was last given, and stays so", name, change)
+            if filed:
+                await rollouts.change(lambda rollout: _with_given(rollout, filed))
+                file.unlink()
+            for recipe in recipes:
+                await changeovers.push(recipe_files(recipe))
+            rollout = await changeovers.change(lambda rollout: rollout.as_given(given, author))
+            for version in sorted(rollout.active()):
+                await _prepare(changeovers, rollout, version)
+        except (Refused, OSError) as error:
+            raise InputError(f"the plant cannot run its recipes: {error}") from error
+    for departure in rollout.departures():
+        log.warning("%s", departure)
+
+
+def _with_given(rollout: Rollout, given: dict[str, str]) -> Rollout:
+    """A version that the ledger does not know was given to another ledger."""
+    known = {name: version for name, version in given.items() if version in rollout.pushed}
+    return rollout.model_copy(update={"given": known})
+
+
+async def _prepare(changeovers: Changeovers, rollout: Rollout, version: str) -> None:
+    try:
+        await changeovers.prepare(version)
+    except Refused as error:
+        if version in rollout.given.values():
+            raise
+        # Only a running plant can be told to drop it, and until then its parts are rejects.
+        log.warning("%s %s cannot run: %s", rollout.pushed[version].name, version, error)

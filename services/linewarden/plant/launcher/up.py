@@ -92,7 +92,7 @@ class _Plant:
     async def _serve(self) -> None:
         settings, gateways = self._layout.settings, self._layout.gateways
         await asyncio.gather(*(_awaiting(n, c.started()) for n, c in self._children.items()))
-        rollout = asyncio.to_thread(roll_out, self._recipes, gateways[0], self._folder)
+        rollout = roll_out(self._recipes, settings)
         await _awaiting("the recipes to be loaded by ray and triton", rollout)
         log.info(
             "the archive is the S3 bucket %s at %s. Its keys are in %s",

@@ -7,15 +7,27 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from linewarden.contract.errors import InputError
-from linewarden.plant.depot import Depot
-from linewarden.plant.rollout import Rollout, RolloutStore
+from linewarden.gateway.recipes.depot import Depot
+from linewarden.gateway.recipes.rollout import Rollout, Rollouts
 from linewarden.recipe.load import Recipe
+from linewarden.recipe.schema import Strict
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 FOLLOW_EVERY_S = 0.2
 _RETRY_FAULT_S = 60.0
+
+
+class Holding(Strict):
+    """What a replica tells whoever waits for a change to take hold."""
+
+    role: str
+    where: str
+    revision: int  # of the rollout that it follows
+    held: tuple[str, ...]  # versions
+    faults: dict[str, str]  # by version
+    tried: dict[str, str] | None = None  # if it runs candidates: each one's fault, or ""
 
 
 class Shelf(Generic[T]):
@@ -25,7 +37,7 @@ class Shelf(Generic[T]):
 
     def __init__(
         self,
-        store: RolloutStore,
+        store: Rollouts,
         depot: Depot,
         prepare: Callable[[Recipe], T],
         keep_only: Callable[[list[T]], None],
@@ -37,19 +49,33 @@ class Shelf(Generic[T]):
         self.faults: dict[str, str] = {}
         self._retry_at = 0.0
 
+    def served(self, line: str) -> dict[str, T]:
+        """What a line runs by name, and under "" the one for requests that name none."""
+        served = self.rollout.served(line).items()
+        return {name: self.held[version] for name, version in served if version in self.held}
+
+    def holding(self, role: str, where: str, tried: dict[str, str] | None = None) -> Holding:
+        return Holding(
+            role=role,
+            where=where,
+            revision=self.rollout.revision,
+            held=tuple(self.held),
+            faults=self.faults,
+            tried=tried,
+        )
+
     async def catch_up(self) -> None:
         """Load what is active. It raises `OSError` while something is out of reach."""
         rollout = await self._store.read()
-        wanted = rollout.wanted()
+        for version in rollout.active():
+            await self._load(version)
+        self.rollout, wanted = rollout, rollout.wanted()  # only now may what ran be let go
         if self.held.keys() - wanted:
             self.held = {version: self.held[version] for version in wanted if version in self.held}
             await asyncio.to_thread(self._keep_only, list(self.held.values()))
         self.faults = {
             version: self.faults[version] for version in wanted if version in self.faults
         }
-        for version in rollout.active():
-            await self._load(version)
-        self.rollout = rollout
 
     async def follow(self) -> None:
         """Load what is on standby too."""
