@@ -11,6 +11,7 @@ from linewarden.gateway.chores import chores, finish, repeat
 from linewarden.gateway.ledger import Ledger
 from linewarden.gateway.part import conclude
 from linewarden.gateway.recording import put_on_record
+from linewarden.observe.traces import following
 from linewarden.plant.load import Gauge, Load, cpu_meter
 from linewarden.plant.member import Member, joining, open_ledger
 from linewarden.plant.queue import Queue, Sending, answering, monotonic_at
@@ -97,14 +98,16 @@ class Aggregator:
         recipe = self._member.shelf.held.get(sending.version)
         if recipe is None or now_ms >= sending.until_ms:
             return None
-        name, tags = sending.name, sending.tags
-        verdict = conclude(name, recipe, sending.digests, sending.results, tags, start)
-        with suppress(OSError):
+        name, tags, trace = sending.name, sending.tags, sending.trace
+        verdict = conclude(name, recipe, sending.digests, sending.results, tags, start, trace)
+        with suppress(OSError), following("aggregate", name, trace) as step:
             async with asyncio.timeout_at(until):
                 frames = {}
                 if verdict.outcome != OUTCOME_OK or is_sampled(verdict, self._ok_sample):
                     frames = await self._queue.frames(sending.frame_keys)
                     assign_location(verdict, frames)
                 disposition = recipe.spec.rules.not_decidable
-                return await put_on_record(self._ledger, verdict, frames, disposition)
+                standing = await put_on_record(self._ledger, verdict, frames, disposition)
+            step.decided(standing)
+            return standing
         return None

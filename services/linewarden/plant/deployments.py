@@ -11,8 +11,10 @@ from ray import serve
 from ray.serve._private import replica as serve_replica
 from ray.serve.config import AutoscalingContext
 
+from linewarden.observe.logs import start_logging
+from linewarden.observe.traces import start_tracing
 from linewarden.plant.load import Load
-from linewarden.plant.replica import DRAIN_S, GAUGE_S, STAGES, Replica, start_logging
+from linewarden.plant.replica import DRAIN_S, GAUGE_S, STAGES, Replica
 from linewarden.plant.scaling import replicas_needed
 from linewarden.plant.settings import Settings
 from linewarden.plant.sizing import Sizing
@@ -47,6 +49,7 @@ class StageReplica:
         # Serve opens a port for requests on every interface, and has no setting to stop it.
         serve_replica.add_port_to_grpc_server = _on_loopback
         start_logging(stage)
+        start_tracing(stage)
         # From the node's environment: each node names its own Triton, and Ray sees no secret.
         self._replica = Replica(stage, Settings.read())
         await self._replica.ready()

@@ -133,7 +133,9 @@ class Dispatcher:
         else:
             sending_id, version, age_ms = reply
             errand.sending_id = sending_id.decode()
-            if age_ms is not None and errand.sending_id != self._listener(errand):
+            joined = errand.sending_id != self._listener(errand)
+            part.follows |= joined
+            if joined and age_ms is not None:
                 recipe = self._recipe_of(version.decode()) or part.recipe
                 part.backdate(time.monotonic() - age_ms / 1000, recipe)
 
@@ -151,6 +153,7 @@ class Dispatcher:
             "line": name.line,
             "attempt": name.attempt,
             "tags": json.dumps(part.tags),
+            "trace": part.trace,
             "recipe": spec.name,
             "names_recipe": part.names_recipe,
             "version": part.recipe.version,

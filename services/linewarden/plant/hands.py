@@ -1,6 +1,7 @@
 """The threads of a preprocess replica. Each takes one view at a time, so none is hoarded."""
 
 import asyncio
+import json
 import logging
 import secrets
 import threading
@@ -11,6 +12,8 @@ from typing import NamedTuple
 from linewarden.aggregator.rules import undecided_view
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, ViewResult
+from linewarden.gateway.ledger import Name
+from linewarden.observe.traces import following
 from linewarden.plant.connection import Command, connect_blocking, failing_as_os_error, script
 from linewarden.plant.load import Stopwatch
 from linewarden.plant.member import Offer
@@ -41,6 +44,8 @@ class _Job(NamedTuple):
     takes: int
     queue_ms: int
     left_ms: int
+    name: bytes  # as JSON
+    trace: bytes
 
 
 class Hands:
@@ -109,18 +114,25 @@ class Hands:
 
     def _result(self, job: _Job) -> bytes:
         """Empty if the part has been answered meanwhile."""
+        with following("preprocess", Name(*json.loads(job.name)), job.trace.decode()) as step:
+            if (result := self._attempt(job)) is None:
+                return b""
+            step.examined(result)
+        return result.SerializeToString()
+
+    def _attempt(self, job: _Job) -> ViewResult | None:
         view = job.view.decode()
         if job.takes > MAX_TAKES:
-            log.error("a frame of line %r is set aside: workers die on it", job.line.decode())
+            log.error("a frame is set aside: workers die on it")
             reason = f"the frame is set aside: {MAX_TAKES} workers stopped while they had it"
-            return undecided_view(view, CAUSE_CHECK_FAILED, reason).SerializeToString()
+            return undecided_view(view, CAUSE_CHECK_FAILED, reason)
         start, me = time.monotonic(), threading.get_ident()
         if (blob := self._redis.get(job.frame_key)) is None:
-            return b""
+            return None
         self._hung_at[me] = start + job.left_ms / 1000 + _HUNG_S
         with self._stopwatch.working():
             result = self._examine(job.version.decode(), view, Frame.FromString(blob))
         del self._hung_at[me]
         self._cost_s += _COST_WEIGHT * (time.monotonic() - start - self._cost_s)
         result.timings.queue_ms = job.queue_ms
-        return result.SerializeToString()
+        return result

@@ -32,6 +32,7 @@ class Sending:
     frame_keys: Mapping[str, bytes]
     results: Mapping[str, ViewResult]
     tags: Mapping[str, str]
+    trace: str  # of its first view's gateway
 
     @classmethod
     def parse(cls, fields: Mapping[bytes, bytes]) -> Self:
@@ -56,6 +57,7 @@ class Sending:
             frame_keys=kinds["frame"],
             results={v: conflicted_view(v) for v in kinds["digest"]} if conflicted else results,
             tags=tags,
+            trace=fields.get(b"trace", b"").decode(),
         )
 
 

@@ -50,7 +50,7 @@ class Queues:
 
     async def load(self, stage: str, busy: float) -> Load:
         backlogs = await self.answers(lambda queue: queue.run("backlog", stage))
-        waiting, overdue = zip(*backlogs, strict=True)
+        waiting, overdue, _ = zip(*backlogs, strict=True)
         return Load(busy, sum(waiting), max(overdue) / 1000)
 
     async def close(self) -> None:

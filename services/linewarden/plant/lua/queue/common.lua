@@ -13,6 +13,8 @@
 --   answers:GATEWAY       list    verdicts for the parts that a gateway waits on
 --   seen                  zset    when each worker last spoke
 --   replicas              hash    each replica's last report
+--   heartbeats            hash    how each stage's replica is: see heartbeats.lua
+--   shadow:...                    parts for a candidate: see plant/shadow.py
 --   capacity              hash    the hands and views a second of all workers together
 
 local time = redis.call('TIME')

@@ -25,7 +25,7 @@ local function open()
   redis.call('DEL', key)
   redis.call('HSET', key, 'id', part.listener, 'name', part.name, 'recipe', part.recipe,
     'version', part.version, 'start', start, 'until', start + part.checks_ms,
-    'awaited', #part.views, 'running', 0)
+    'awaited', #part.views, 'running', 0, 'trace', part.trace)
   for _, view in ipairs(part.views) do
     redis.call('HSET', key, 'digest:' .. view, '')
   end

@@ -29,11 +29,12 @@ end
 
 for line, entry in next_entry do
   local _, key, _, id, _, view, _, queued = unpack(entry[2])
-  local current, ends, version, frame, passed = unpack(
-    redis.call('HMGET', key, 'id', 'until', 'version', 'frame:' .. view, 'passed'))
+  local current, ends, version, frame, passed, name, trace = unpack(
+    redis.call('HMGET', key, 'id', 'until', 'version', 'frame:' .. view, 'passed', 'name', 'trace'))
   if current == id and now < tonumber(ends) and not passed then
     local takes = redis.call('HINCRBY', key, 'takes:' .. view, 1)
-    return {line, entry[1], key, id, view, version, frame, takes, now - queued, ends - now}
+    return {line, entry[1], key, id, view, version, frame, takes, now - queued, ends - now,
+      name, trace or ''}
   end
   drop_view(line, entry[1])
 end
