@@ -2,7 +2,9 @@
 
 import shlex
 import statistics
+import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,12 +29,18 @@ def demo(
         Path, typer.Option(metavar="FOLDER", help="Where photos, recipe and records go.")
     ] = Path("linewarden-demo"),
     parts: Annotated[int, typer.Option(min=1, max=100_000, help="How many parts to send.")] = 300,
+    stay: Annotated[
+        bool | None,
+        typer.Option(help="Keep lines running for the console.", show_default="on a terminal"),
+    ] = None,
 ) -> None:
     """Render bottle mouths, train on the good ones, and inspect a line of them over gRPC."""
     import asyncio
 
-    from linewarden.demo.line import LINE, TRAINING_PHOTOS, photograph_good_parts, run_line
-    from linewarden.gateway.server import ARCHIVE_FOLDER, serving
+    from linewarden.demo.factory import run_factory
+    from linewarden.demo.line import TRAINING_PHOTOS, photograph_good_parts, run_line
+    from linewarden.gateway.console import console_address
+    from linewarden.gateway.server import serving
     from linewarden.training.options import TrainOptions
 
     recipe, data, answers = out / "recipe", out / "data", list["Answer"]()
@@ -46,12 +54,27 @@ def demo(
     report_training(train_with_progress(photos, recipe, options))
 
     async def serve_and_send() -> None:
-        async with serving([recipe], data) as address:
+        urls = list[str]()
+        server = serving([recipe], data, console=console_address(), on_console=urls.append)
+        async with server as address:
             results.print(f"\n3. Sending {parts} new parts to {address} over gRPC", style="bold")
+            results.print(f"The console is at {urls[0]}")
             with Live(console=results, get_renderable=lambda: _tally(list(answers), parts)):
                 await run_line(address, parts, answers.append)
+            _show_the_rejects(out, recipe, data)
+            if sys.stdin.isatty() and results.is_terminal if stay is None else stay:
+                results.print("\n4. Running three lines, until Ctrl-C", style="bold")
+                results.print(f"Watch them at {urls[0]}. One has a worn mould, one a loose lamp.")
+                with suppress(asyncio.CancelledError):  # as which Ctrl-C arrives
+                    await run_factory(address)
 
     asyncio.run(serve_and_send())
+
+
+def _show_the_rejects(out: Path, recipe: Path, data: Path) -> None:
+    from linewarden.demo.line import LINE
+    from linewarden.gateway.server import ARCHIVE_FOLDER
+
     rejects = data / ARCHIVE_FOLDER / "rejects" / "v1" / f"line={LINE}"
     look = ["linewarden", "inspect", str(recipe), str(rejects), "--overlays", str(out / "overlays")]
     results.print(f"\n\nThe rejects' frames and verdicts are in\n  {printable(str(rejects))}")

@@ -10,12 +10,15 @@ from linewarden.cli.combine import combine
 from linewarden.cli.demo import demo
 from linewarden.cli.evaluate import evaluate
 from linewarden.cli.inspect import inspect
+from linewarden.cli.load import load
 from linewarden.cli.locate import locate
 from linewarden.cli.output import errors, printable
 from linewarden.cli.paste import paste
 from linewarden.cli.recipes import recipes
 from linewarden.cli.serve import serve
 from linewarden.cli.service import service
+from linewarden.cli.status import status
+from linewarden.cli.tokens import tokens
 from linewarden.cli.train import train
 from linewarden.cli.up import up
 from linewarden.contract.errors import InputError
@@ -26,9 +29,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, train, inspect, evaluate, serve, up, service, combine, locate, paste):
-    app.command()(command)
-app.add_typer(recipes, name="recipes")
+for command in (demo, train, inspect, evaluate, combine, locate, paste):
+    app.command(rich_help_panel="With photos")(command)
+for command in (serve, up, service, status, load):
+    app.command(rich_help_panel="With lines")(command)
+for name, group in {"tokens": tokens, "recipes": recipes}.items():
+    app.add_typer(group, name=name, rich_help_panel="With lines")
 
 
 def main() -> None:

@@ -1,23 +1,38 @@
 """`linewarden serve`."""
 
+import logging
 import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from linewarden.access.security import Security
+from linewarden.cli.connection import with_security
 from linewarden.cli.output import results
-from linewarden.contract.address import DEFAULT_ADDRESS
+from linewarden.contract.address import CONSOLE_ADDRESS, DEFAULT_ADDRESS
 from linewarden.contract.limits import MAX_BYTES_IN_FLIGHT, MAX_PARTS_IN_FLIGHT
+
+log = logging.getLogger(__name__)
 
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
+@with_security
 def serve(
     recipes: Annotated[list[Path], typer.Argument(metavar="RECIPE...", help="Recipe folders.")],
     listen: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="A loopback address. Port 0 takes a free one.")
+        str,
+        typer.Option(metavar="ADDRESS", help="Beyond loopback it needs tokens. Port 0 is any."),
     ] = DEFAULT_ADDRESS,
+    console: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="For the console, metrics and probes, or `off`.",
+            show_default=f"{CONSOLE_ADDRESS}, or else any free port",
+        ),
+    ] = None,
     data: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Where verdicts and rejects are kept.")
     ] = Path("linewarden-data"),
@@ -27,17 +42,37 @@ def serve(
     max_mib: Annotated[
         int, typer.Option(min=1, help="MiB of frames in flight, past which the same happens.")
     ] = MAX_BYTES_IN_FLIGHT // 2**20,
+    ok_sample: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="SHARE", help="Of OK parts, to be archived too."),
+    ] = None,
+    *,
+    security: Security,
 ) -> None:
     """Answer inspections over gRPC, record every verdict and archive the rejects."""
     import asyncio
-    import logging
 
+    from linewarden.archive.layout import OK_SAMPLE
     from linewarden.gateway.capacity import Capacity
+    from linewarden.gateway.console import console_address
     from linewarden.gateway.server import serving
+    from linewarden.observe.logs import start_logging
+    from linewarden.observe.traces import start_tracing
+
+    server = serving(
+        recipes,
+        data,
+        listen,
+        Capacity(max_parts, max_mib * 2**20),
+        security=security,
+        ok_sample=OK_SAMPLE if ok_sample is None else ok_sample,
+        console=None if console == "off" else console or console_address(listen),
+        on_console=lambda url: log.info("the console is at %s", url),
+    )
 
     async def run() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
-        async with serving(recipes, data, listen, Capacity(max_parts, max_mib * 2**20)) as address:
+        async with server as address:
             for number in _STOP_SIGNALS:
                 loop.add_signal_handler(number, stop.set)
             results.print(f"listening on {address}")
@@ -46,5 +81,6 @@ def serve(
                 loop.remove_signal_handler(number)
                 signal.signal(number, signal.SIG_DFL)
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    start_logging("serve")
+    start_tracing("serve")
     asyncio.run(run())

@@ -124,7 +124,8 @@ async def joining(
 @asynccontextmanager
 async def open_ledger(settings: Settings) -> AsyncIterator[RedisLedger]:
     url = settings.ledger_url.get_secret_value()
-    ledger = RedisLedger(url, settings.backlog_mib * 2**20, settings.ledger_mib * 2**20)
+    backlog, retained = settings.backlog_mib * 2**20, settings.ledger_mib * 2**20
+    ledger = RedisLedger(url, backlog, retained, vouched=settings.ledger_vouched)
     try:
         await persist(ledger.open, "opening the ledger")
         yield ledger

@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_va
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from linewarden.access.security import Security
+from linewarden.archive.layout import OK_SAMPLE
 from linewarden.contract.address import CONSOLE_ADDRESS, DEFAULT_ADDRESS
 from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_BYTES_IN_FLIGHT, MAX_PARTS_IN_FLIGHT
@@ -79,7 +80,7 @@ class Settings(Variables):
     device: Literal["cpu", "gpu"] = "cpu"
     threads: Count = 3
 
-    ok_sample: Annotated[float, Field(ge=0, le=1)] = 0.01
+    ok_sample: Annotated[float, Field(ge=0, le=1)] = OK_SAMPLE
     backlog_mib: Positive = 256
     spool: Path | None = None
     spool_mib: Positive = 10_240

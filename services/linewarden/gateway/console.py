@@ -1,0 +1,43 @@
+"""The console as either size runs it: with the monitor's routes, and its alarms as metrics."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from linewarden.access.door import Door
+from linewarden.access.security import Security
+from linewarden.console.sources import Sources
+from linewarden.contract.address import CONSOLE_ADDRESS, DEFAULT_ADDRESS
+from linewarden.observe.monitor import Monitor
+from linewarden.observe.readings import Reading, reading
+from linewarden.quality.drift_metrics import DriftCollector
+
+
+def console_address(listen: str = DEFAULT_ADDRESS) -> str:
+    """For a user who names none: the usual one, unless it is taken or the gateway takes any."""
+    host, port = Security().address(CONSOLE_ADDRESS)
+    if not listen.endswith(":0"):
+        with suppress(OSError), socket.create_server((host, port)):
+            return CONSOLE_ADDRESS
+    return f"{host}:0"
+
+
+@asynccontextmanager
+async def monitored_console(
+    sources: Sources, folder: Path, listen: str, door: Door, monitor: Monitor
+) -> AsyncIterator[str]:
+    """Yields its URL."""
+    # Here, so that a server without a console loads no web server.
+    from linewarden.console.running import running_console
+    from linewarden.observe.routes import monitor_routes
+
+    routes = monitor_routes(monitor, door)
+    async with running_console(sources, folder, listen, door, routes) as console:
+
+        async def read() -> Reading:
+            return reading(f"at {console.url}", console.faults())
+
+        monitor.check("console", read)
+        monitor.registry.register(DriftCollector(console.monitor))
+        yield console.url
