@@ -57,7 +57,7 @@ def in_session(session, role):
 
 
 class Up:
-    """Roles: gateway, queue, ledger, minio, triton and ray, and within ray those of _INSIDE_RAY."""
+    """Roles: gateway, console, queue, ledger, minio, triton, ray, and those of _INSIDE_RAY."""
 
     def __init__(self, process, data, errors):
         self.process, self.folder, self._errors = process, Path(data) / "plant", errors
@@ -66,6 +66,14 @@ class Up:
     @property
     def address(self):
         return self.addresses[0]
+
+    @property
+    def console(self):
+        return next(child["address"] for child in self.children() if child["role"] == "console")
+
+    @property
+    def monitors(self):
+        return [child["monitor"] for child in self.children() if child["role"] == "gateway"]
 
     def wait_until_ready(self, gateways=1):
         assert select([self.process.stdout], [], [], PATIENCE_S)[0], self.errors()
@@ -149,7 +157,7 @@ def starting(data, *arguments, environment=None):
 
 @contextmanager
 def running_up(data, *recipes, gateways=1, **options):
-    """An `up` that judges parts by these recipe folders, on free ports."""
+    """An `up` that judges parts by these recipe folders, on free ports. Options may follow them."""
     arguments = *recipes, "--listen", "127.0.0.1:0", "--gateways", gateways
     with starting(data, *arguments, **options) as up:
         up.wait_until_ready(gateways)

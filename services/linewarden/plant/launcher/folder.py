@@ -4,7 +4,8 @@ import json
 import os
 import secrets
 import socket
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,10 @@ from linewarden.plant.servers.server import HOST
 PLANT_FOLDER = "plant"  # inside --data, apart from whatever `serve` keeps there
 STATE_FILE, SECRETS_FILE, PORTS_FILE = "plant.json", "secrets.json", "ports.json"
 
-_SECRETS = "queue_password", "ledger_password", "s3_access_key", "s3_secret_key", "ray_token"
+_SECRETS = (
+    *("queue_password", "ledger_password", "ray_token"),
+    *("s3_access_key", "s3_secret_key", "reader_secret_key"),
+)
 _PORTS = range(20_000, 30_000)  # below those that Linux lends, which may go during a restart
 
 
@@ -45,15 +49,16 @@ def keep_secrets(folder: Path) -> dict[str, str]:
     return kept
 
 
-def keep_ports(folder: Path, names: Iterable[str], taken: Collection[int]) -> dict[str, int]:
-    """A free port for each name: the one that it had last time, where that can be."""
+def keep_ports(
+    folder: Path, names: Iterable[str], taken: Collection[int], wished: Mapping[str, int]
+) -> dict[str, int]:
+    """A free port for each name: the one that it wishes for, or else had last time, or else any."""
     last: dict[str, int] = read(folder / PORTS_FILE)
     ports: dict[str, int] = {}
     for name in names:
-        port = last.get(name) or secrets.choice(_PORTS)
-        while port in taken or port in ports.values() or not is_free(HOST, port):
-            port = secrets.choice(_PORTS)
-        ports[name] = port
+        choices = chain([wished.get(name), last.get(name)], map(secrets.choice, repeat(_PORTS)))
+        used = {*taken, *ports.values()}
+        ports[name] = next(p for p in choices if p and p not in used and is_free(HOST, p))
     write(folder / PORTS_FILE, last | ports)
     return ports
 

@@ -3,78 +3,137 @@
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import grpc
-
+from linewarden.access.security import Security
+from linewarden.contract.address import CONSOLE_ADDRESS
 from linewarden.contract.errors import InputError
-from linewarden.gateway.claims import parse_loopback
-from linewarden.gateway.client import open_channel
 from linewarden.plant.launcher.folder import is_free, keep_ports, keep_secrets, short_path
 from linewarden.plant.launcher.ray_head import HEARTBEAT_FILE, is_beating
 from linewarden.plant.servers.minio import minio_server
 from linewarden.plant.servers.redis import ledger_server, queue_server
-from linewarden.plant.servers.server import HOST, PROBE_SECONDS, Server, private_folder
+from linewarden.plant.servers.server import HOST, Server, answers_ok, private_folder
 from linewarden.plant.servers.triton import triton_server
 from linewarden.plant.settings import Settings
 
-_SERVERS = "queue", "ledger", "minio", "ray"
-_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+_MONITOR_ADDRESS = "127.0.0.1:9464"
+_LOOPBACK_OF = {"0.0.0.0": HOST, "[::]": "[::1]"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `up` is asked for."""
+
+    listen: str
+    console: str | None  # None: the usual address, or another if that is taken
+    monitor: str | None
+    gateways: int
+    queues: int
+    security: Security
+    options: Mapping[str, Any]  # fields of `Settings`. The environment gives the rest.
 
 
 @dataclass(frozen=True)
 class Layout:
     settings: Settings
     gateways: list[str]  # the addresses that were asked for
+    monitors: dict[str, str]  # by the name of each gateway
+    console: str  # its URL
+    reader_key: str
     tiers: list[list[Server]]  # in the order in which they drain
 
 
-def lay_out(folder: Path, listen: str, gateways: int, options: Mapping[str, Any]) -> Layout:
-    """`options` are fields of `Settings`. The environment gives those that `up` does not choose."""
-    host, first = parse_loopback(listen)
-    names = [f"gateway-{number + 1}" for number in range(gateways)]
-    asked = {name: first + number for number, name in enumerate(names)} if first else {}
-    for port in asked.values():
-        if not is_free(host, port):
-            raise InputError(
-                f"cannot listen on {host}:{port}: the port is taken or not allowed. "
-                "Choose another with --listen."
-            )
+def lay_out(folder: Path, request: Request) -> Layout:
+    asked = [f"gateway-{number + 1}" for number in range(request.gateways)]
     # Only its own gateway merges a journal, so one that an earlier run left is started as well.
     owing = {entry.parent.parent.name for entry in folder.glob("gateway-*/journal/*.json")}
-    names += sorted(owing - set(names))
-    unasked = [*_SERVERS, *(name for name in names if name not in asked)]
-    ports, keys = asked | keep_ports(folder, unasked, asked.values()), keep_secrets(folder)
+    gateways = [*asked, *sorted(owing - set(asked))]
+    queue_names = ["queue", *(f"queue-{number + 1}" for number in range(1, request.queues))]
+    hosts, ports = _places(folder, request, gateways, [*queue_names, "ledger", "minio", "ray"])
+    at, keys = {name: f"{host}:{ports[name]}" for name, host in hosts.items()}, keep_secrets(folder)
 
     s3_keys = {name: keys[name] for name in ("s3_access_key", "s3_secret_key")}
-    queue = queue_server(folder / "queue", ports["queue"], keys["queue_password"])
+    queues = [
+        replace(queue_server(folder / name, ports[name], keys["queue_password"]), name=name)
+        for name in queue_names
+    ]
     ledger = ledger_server(folder / "ledger", ports["ledger"], keys["ledger_password"])
     minio = minio_server(folder / "minio", ports["minio"], *s3_keys.values())
     triton = _triton(private_folder(folder / "triton"))
     settings = Settings.read(
-        queue_url=queue.url,
+        queue_url=" ".join(queue.url for queue in queues),
         ledger_url=ledger.url,
         s3_url=minio.url,
         triton_address=triton.url,
         device="cpu",  # all that the fetched Triton can use
         folder=folder,
         spool=folder / "spool",
+        console=at["console"],
         **s3_keys,
-        **options,
+        **{
+            k: v.absolute() if isinstance(v, Path) else v for k, v in vars(request.security).items()
+        },
+        **request.options,
     )
-    doors = [_gateway(name, f"{host}:{ports[name]}", settings) for name in names]
+    monitors = {name: at[_monitor_of(name)] for name in gateways}
+    doors = [
+        _door(name, at[name], _url(monitor, settings) + "/readyz", settings, monitor=monitor)
+        for name, monitor in monitors.items()
+    ]
+    console_url = _url(at["console"], settings)
+    health = "" if settings.tls_client_ca else "/healthz"  # `up` has no client certificate
+    console = _door("console", at["console"], console_url + health, settings)
     ray = _ray(ports["ray"], keys["ray_token"], settings)
-    tiers = [doors, [ray], [triton, queue, ledger, minio]]
-    return Layout(settings, [door.url for door in doors[:gateways]], tiers)
+    tiers = [[*doors, console], [ray], [triton, *queues, ledger, minio]]
+    addresses = [at[name] for name in asked]
+    return Layout(settings, addresses, monitors, console_url, keys["reader_secret_key"], tiers)
 
 
-def _gateway(name: str, address: str, settings: Settings) -> Server:
-    folder = private_folder(settings.folder / name)
-    environment = _environment(settings.model_copy(update={"folder": folder, "listen": address}))
-    return Server(name, _argv("gateway"), environment, folder, address, partial(_serves, address))
+def _places(
+    folder: Path, request: Request, gateways: list[str], servers: list[str]
+) -> tuple[dict[str, str], dict[str, int]]:
+    """The host of each gateway, monitor and console, and their ports with those of the servers."""
+    groups = (
+        ("--listen", request.listen, "", gateways),
+        ("--monitor", request.monitor, _MONITOR_ADDRESS, list(map(_monitor_of, gateways))),
+        ("--console", request.console, CONSOLE_ADDRESS, ["console"]),
+    )
+    hosts, fixed, wished = dict[str, str](), dict[str, int](), dict[str, int]()
+    any_port = not request.security.address(request.listen)[1]
+    for option, given, usual, names in groups:
+        host, first = request.security.address(given or usual)
+        hosts |= dict.fromkeys(names, host)
+        for port, name in enumerate(names[: request.gateways] if first else [], first):
+            if given and (port in fixed.values() or not is_free(host, port)):
+                raise InputError(
+                    f"cannot listen on {host}:{port}: the port is taken or not allowed. "
+                    f"Choose another with {option}."
+                )
+            if given or not any_port:
+                (fixed if given else wished)[name] = port
+    free = [name for name in (*servers, *hosts) if name not in fixed]
+    return hosts, fixed | keep_ports(folder, free, fixed.values(), wished)
+
+
+def _monitor_of(gateway: str) -> str:
+    return gateway.replace("gateway", "monitor")
+
+
+def _url(address: str, settings: Settings) -> str:
+    """At which this machine reaches what listens there."""
+    host, _, port = address.rpartition(":")
+    return f"{'https' if settings.tls_cert else 'http'}://{_LOOPBACK_OF.get(host, host)}:{port}"
+
+
+def _door(name: str, address: str, probe: str, settings: Settings, **own: str) -> Server:
+    """A gateway or the console. Its probe asks nothing of Redis, which no restart would mend."""
+    folder, service = private_folder(settings.folder / name), name.partition("-")[0]
+    update = {"folder": folder, "listen": address, **own}
+    environment = _environment(settings.model_copy(update=update))
+    return Server(name, _argv(service), environment, folder, address, partial(answers_ok, probe))
 
 
 def _triton(folder: Path) -> Server:
@@ -105,14 +164,3 @@ def _environment(settings: Settings) -> dict[str, str]:
     """Without proxies, through which clients would try to reach even loopback."""
     variables = {"OPENBLAS_NUM_THREADS": "1"} | settings.environment()
     return {name: value for name, value in variables.items() if not name.lower().endswith("_proxy")}
-
-
-def _serves(address: str) -> bool:
-    """Whatever it answers: a gateway that has lost Redis is not mended by a restart."""
-    try:
-        with open_channel(address) as channel:
-            check: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_HEALTH_CHECK)
-            check(b"", timeout=PROBE_SECONDS)
-    except grpc.RpcError as error:
-        return error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED  # flooded, but alive
-    return True

@@ -9,11 +9,16 @@ import re
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from functools import partial
 from pathlib import Path
 
 import uvloop
+from pydantic import SecretStr
 
-from linewarden.plant.replica import Replica, start_logging
+from linewarden.observe.logs import start_logging
+from linewarden.observe.traces import start_tracing
+from linewarden.plant.replica import Replica
 from linewarden.plant.settings import Settings, Variables
 
 STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
@@ -22,20 +27,28 @@ STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 def run_service(name: str) -> None:
     start_logging(name)
     if name == "gateway":
-        uvloop.run(_gateway(Settings.read()))
+        from linewarden.plant import gateway
+
+        start_tracing(name)
+        uvloop.run(_listen(gateway.serving(Settings.read())))
+    elif name == "console":
+        from linewarden.plant import console
+
+        uvloop.run(_listen(console.serving(Settings.read())))
     elif name == "ray":
         _ray(Settings.read())
     elif name == "triton":
         _triton(_TritonSettings.read())
+    elif name == "reader":
+        uvloop.run(_reader(_ReaderSettings.read()))
     else:
+        start_tracing(name)
         uvloop.run(_stage(name, Settings.read()))
 
 
-async def _gateway(settings: Settings) -> None:
-    from linewarden.plant.gateway import serving
-
+async def _listen(serving: AbstractAsyncContextManager[str]) -> None:
     stop = asyncio.Event()
-    async with serving(settings) as address:
+    async with serving as address:
         _announce(f"listening on {address}", _from_signal(stop.set))
         await stop.wait()
 
@@ -75,6 +88,25 @@ def _triton(settings: _TritonSettings) -> None:
     server.sweep()
     os.chdir(server.folder)
     os.execve(server.argv[0], server.argv, server.environment)
+
+
+class _ReaderSettings(Variables):
+    s3_url: str
+    s3_access_key: SecretStr
+    s3_secret_key: SecretStr
+    s3_bucket: str = Settings.model_fields["s3_bucket"].default
+    reader_secret_key: SecretStr
+
+
+async def _reader(settings: _ReaderSettings) -> None:
+    from linewarden.gateway.chores import persist
+    from linewarden.plant.servers.reader import READER, admit_reader
+
+    root = settings.s3_access_key.get_secret_value(), settings.s3_secret_key.get_secret_value()
+    bucket, key = settings.s3_bucket, settings.reader_secret_key.get_secret_value()
+    admit = partial(asyncio.to_thread, admit_reader, settings.s3_url, *root, bucket, key)
+    await persist(admit, "reaching MinIO")
+    print(f"the access key `{READER}` may read the bucket {bucket}", flush=True)
 
 
 def _from_signal(call: Callable[[], None]) -> Callable[[], object]:

@@ -4,19 +4,20 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
+from linewarden.access.door import Door
 from linewarden.contract.errors import InputError
-from linewarden.gateway.claims import by_name, parse_loopback, sole_use_of
+from linewarden.gateway.claims import by_name, sole_use_of
 from linewarden.plant.launcher import sessions
 from linewarden.plant.launcher.child import Child, Patience
 from linewarden.plant.launcher.folder import PLANT_FOLDER, SECRETS_FILE, STATE_FILE, read, write
 from linewarden.plant.launcher.given import roll_out
-from linewarden.plant.launcher.layout import Layout, lay_out
+from linewarden.plant.launcher.layout import Layout, Request, lay_out
 from linewarden.plant.servers.fetch import fetch_all
+from linewarden.plant.servers.reader import READER, admit_reader
 from linewarden.plant.servers.server import private_folder
 from linewarden.plant.sizing import Sizing
 from linewarden.recipe.load import Recipe, load_recipe
@@ -27,17 +28,14 @@ _SLOW_S = 30
 
 
 def up(
-    paths: Sequence[Path],
-    data: Path,
-    listen: str,
-    gateways: int,
-    options: Mapping[str, Any],
-    announce: Callable[[str], None],
+    paths: Sequence[Path], data: Path, request: Request, announce: Callable[[str], None]
 ) -> None:
-    """`options` are fields of `Settings`. Each gateway's address is announced once it can judge."""
+    """Each gateway's address is announced once it can judge."""
     recipes = [load_recipe(path) for path in paths]
     by_name(recipes)  # refuses two of one name
-    parse_loopback(listen)
+    for address in filter(None, (request.listen, request.console, request.monitor)):
+        request.security.address(address)
+    Door(request.security)  # refuses files that do not load
     Sizing.read()
     if data.exists() and not data.is_dir():
         raise InputError(f"{data} is not a folder: choose another --data")
@@ -48,7 +46,7 @@ def up(
             log.warning("%s has records of `serve`. The plant keeps its own in %s", data, folder)
         fetch_all()
         asyncio.run(_end_leftovers(folder))
-        layout = lay_out(folder, listen, gateways, options)
+        layout = lay_out(folder, request)
         asyncio.run(_Plant(layout, recipes, announce).run())
 
 
@@ -94,12 +92,16 @@ class _Plant:
         await asyncio.gather(*(_awaiting(n, c.started()) for n, c in self._children.items()))
         rollout = roll_out(self._recipes, settings)
         await _awaiting("the recipes to be loaded by ray and triton", rollout)
+        root = settings.s3_access_key.get_secret_value(), settings.s3_secret_key.get_secret_value()
+        bucket, reader_key = settings.s3_bucket, self._layout.reader_key
+        await asyncio.to_thread(admit_reader, settings.s3_url, *root, bucket, reader_key)
         log.info(
-            "the archive is the S3 bucket %s at %s. Its keys are in %s",
-            settings.s3_bucket,
-            settings.s3_url,
-            self._folder / SECRETS_FILE,
+            "the archive is the S3 bucket %s at %s. To read it, the access key is `%s`, and "
+            "the secret key is reader_secret_key in %s",
+            *(bucket, settings.s3_url, READER, self._folder / SECRETS_FILE),
         )
+        log.info("metrics are on %s", ", ".join(self._layout.monitors.values()))
+        log.info("the console is at %s", self._layout.console)
         for address in gateways:
             self._announce(address)
         await asyncio.Event().wait()
@@ -120,6 +122,7 @@ class _Plant:
                 "role": name.partition("-")[0],
                 "pid": child.pid,
                 "address": child.server.url.rpartition("@")[2],  # without a password
+                "monitor": self._layout.monitors.get(name),
             }
             for name, child in self._children.items()
         ]

@@ -1,12 +1,10 @@
 """MinIO on one folder, without its console."""
 
-from contextlib import closing
-from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException
+from functools import partial
 from pathlib import Path
 
 from linewarden.plant.servers.fetch import fetch_minio
-from linewarden.plant.servers.server import HOST, PROBE_SECONDS, Server, private_folder
+from linewarden.plant.servers.server import HOST, Server, answers_ok, private_folder
 
 
 def minio_server(folder: Path, port: int, access_key: str, secret_key: str) -> Server:
@@ -24,13 +22,5 @@ def minio_server(folder: Path, port: int, access_key: str, secret_key: str) -> S
         "_MINIO_SCANNER": "off",
     }
     url = f"http://{HOST}:{port}"
-    return Server("minio", argv, environment, folder, url, lambda: _takes_writes(port))
-
-
-def _takes_writes(port: int) -> bool:
-    try:
-        with closing(HTTPConnection(HOST, port, timeout=PROBE_SECONDS)) as connection:
-            connection.request("GET", "/minio/health/cluster")
-            return connection.getresponse().status == HTTPStatus.OK
-    except (OSError, HTTPException):
-        return False
+    takes_writes = partial(answers_ok, f"{url}/minio/health/cluster")
+    return Server("minio", argv, environment, folder, url, takes_writes)
