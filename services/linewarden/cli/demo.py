@@ -72,8 +72,8 @@ def demo(
 
 
 def _show_the_rejects(out: Path, recipe: Path, data: Path) -> None:
+    from linewarden.archive.source import ARCHIVE_FOLDER
     from linewarden.demo.line import LINE
-    from linewarden.gateway.server import ARCHIVE_FOLDER
 
     rejects = data / ARCHIVE_FOLDER / "rejects" / "v1" / f"line={LINE}"
     look = ["linewarden", "inspect", str(recipe), str(rejects), "--overlays", str(out / "overlays")]

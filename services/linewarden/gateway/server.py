@@ -9,6 +9,7 @@ from linewarden.access.door import Door
 from linewarden.access.security import Security
 from linewarden.archive.archiver import Archiver
 from linewarden.archive.layout import OK_SAMPLE
+from linewarden.archive.source import ARCHIVE_FOLDER, LEDGER_FILE
 from linewarden.archive.store import FolderStore
 from linewarden.console.sources import Sources
 from linewarden.gateway.capacity import Capacity
@@ -30,8 +31,7 @@ from linewarden.observe.monitor import Monitor
 from linewarden.parallel import cpu_count
 from linewarden.recipe.load import Recipe
 
-LEDGER_FILE = "ledger.sqlite"
-JOURNAL_FOLDER, ARCHIVE_FOLDER, CONSOLE_FOLDER = "journal", "archive", "console"
+JOURNAL_FOLDER, CONSOLE_FOLDER = "journal", "console"
 
 
 @asynccontextmanager

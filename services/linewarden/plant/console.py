@@ -9,8 +9,8 @@ from linewarden.gateway.claims import sole_use_of
 from linewarden.gateway.console import monitored_console
 from linewarden.observe.door import watch_door
 from linewarden.observe.monitor import Monitor
-from linewarden.plant.member import open_bucket, open_depot, open_ledger
-from linewarden.plant.settings import Settings
+from linewarden.plant.member import open_depot, open_ledger
+from linewarden.plant.settings import Settings, open_bucket
 
 
 @asynccontextmanager

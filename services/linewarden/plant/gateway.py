@@ -10,21 +10,20 @@ from linewarden.access.http import serving_http
 from linewarden.archive.lookup import find_verdict
 from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.gateway.capacity import Capacity
-from linewarden.gateway.chores import chores, finish, repeat
+from linewarden.gateway.chores import chores, repeat
 from linewarden.gateway.claims import sole_use_of
 from linewarden.gateway.inspections import Inspections
-from linewarden.gateway.journal import Journal
 from linewarden.gateway.listener import listening
 from linewarden.gateway.recipes.service import RecipeService
-from linewarden.gateway.records import Records
 from linewarden.gateway.service import InspectionService
 from linewarden.gateway.status import StatusService
 from linewarden.gateway.vitals import watch_gateway
 from linewarden.observe.monitor import Monitor
 from linewarden.observe.routes import monitor_app
 from linewarden.plant.dispatch import Dispatcher
-from linewarden.plant.member import joining, open_bucket, open_ledger
-from linewarden.plant.settings import Settings
+from linewarden.plant.journals import keeping_records
+from linewarden.plant.member import joining, open_ledger
+from linewarden.plant.settings import Settings, open_bucket
 from linewarden.plant.status import watching_plant
 
 _LINE_SHARE = 0.5
@@ -43,10 +42,7 @@ async def serving(settings: Settings) -> AsyncIterator[str]:
             app = monitor_app(monitor, door)
             await stack.enter_async_context(serving_http(app, settings.monitor, door, mutual=False))
         ledger = await stack.enter_async_context(open_ledger(settings))
-        journal = Journal(settings.folder / "journal")
-        stack.callback(journal.close)
-        records = Records(ledger, journal)
-        stack.push_async_callback(finish, records.merge, "merging the journal")
+        records = await stack.enter_async_context(keeping_records(settings, ledger))
         member = await stack.enter_async_context(joining(settings, "gateway", lambda r: r))
         shelf, bucket = member.shelf, open_bucket(settings)
         dispatcher = Dispatcher(member.queues, lambda version: shelf.held.get(version))

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, Literal, TypeAlias, TypeVar, get_args
 
-from linewarden.archive.s3 import S3Store
 from linewarden.gateway.chores import chores, persist, repeat
 from linewarden.gateway.recipes.changeovers import Changeovers
 from linewarden.gateway.recipes.depot import Depot
@@ -21,7 +20,7 @@ from linewarden.plant.ledger import RedisLedger
 from linewarden.plant.queue import Queue
 from linewarden.plant.queues import Queues
 from linewarden.plant.rollout import RolloutStore
-from linewarden.plant.settings import Settings
+from linewarden.plant.settings import Settings, open_bucket
 from linewarden.recipe.load import Recipe
 
 T = TypeVar("T")
@@ -135,8 +134,3 @@ async def open_ledger(settings: Settings) -> AsyncIterator[RedisLedger]:
 
 def open_depot(settings: Settings) -> Depot:
     return Depot(open_bucket(settings), settings.folder / "recipes")
-
-
-def open_bucket(settings: Settings) -> S3Store:
-    keys = settings.s3_access_key.get_secret_value(), settings.s3_secret_key.get_secret_value()
-    return S3Store(settings.s3_url, *keys, settings.s3_bucket, settings.s3_region)

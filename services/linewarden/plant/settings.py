@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from linewarden.access.security import Security
 from linewarden.archive.layout import OK_SAMPLE
+from linewarden.archive.s3 import S3Store
 from linewarden.contract.address import CONSOLE_ADDRESS, DEFAULT_ADDRESS
 from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_BYTES_IN_FLIGHT, MAX_PARTS_IN_FLIGHT
@@ -48,17 +49,25 @@ def _as_text(value: object) -> str:
     return json.dumps(value) if isinstance(value, dict) else str(value)
 
 
-class Settings(Variables):
-    """docs/plant.md explains each."""
-
-    queue_url: SecretStr  # or several, with spaces between
-    queue_lines: Annotated[dict[str, int], NoDecode] = {}
-    ledger_url: SecretStr
+class BucketSettings(Variables):
     s3_url: str
     s3_access_key: SecretStr
     s3_secret_key: SecretStr
     s3_bucket: str = "linewarden"
     s3_region: str = "us-east-1"
+
+
+def open_bucket(settings: BucketSettings) -> S3Store:
+    keys = settings.s3_access_key.get_secret_value(), settings.s3_secret_key.get_secret_value()
+    return S3Store(settings.s3_url, *keys, settings.s3_bucket, settings.s3_region)
+
+
+class Settings(BucketSettings):
+    """docs/plant.md explains each."""
+
+    queue_url: SecretStr  # or several, with spaces between
+    queue_lines: Annotated[dict[str, int], NoDecode] = {}
+    ledger_url: SecretStr
     folder: Path = Path("linewarden-data")
 
     listen: str = DEFAULT_ADDRESS
