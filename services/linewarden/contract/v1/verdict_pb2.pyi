@@ -167,6 +167,7 @@ class Verdict(_message.Message):
     PROVISIONAL_FIELD_NUMBER: _builtins.int
     ARCHIVE_LOCATION_FIELD_NUMBER: _builtins.int
     FRAMES_NOT_KEPT_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
     line: _builtins.str
     """The line that the part ran on."""
     part_id: _builtins.str
@@ -199,6 +200,8 @@ class Verdict(_message.Message):
     after the verdict is sent or once storage is back. Empty for an OK that a plant did not keep
     as a sample, and for a part that a plant turned away without its frames.
     """
+    traceparent: _builtins.str
+    """The W3C traceparent of the gateway's span for this part. Absent unless the part was traced."""
     @_builtins.property
     def views(self) -> _containers.RepeatedCompositeFieldContainer[Global___ViewResult]:
         """One result for each view of the recipe, in the recipe's order."""
@@ -238,12 +241,15 @@ class Verdict(_message.Message):
         provisional: _builtins.bool = ...,
         archive_location: _builtins.str = ...,
         frames_not_kept: _abc.Iterable[_builtins.str] | None = ...,
+        traceparent: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["decide_time", b"decide_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_traceparent", b"_traceparent", "decide_time", b"decide_time", "traceparent", b"traceparent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["archive_location", b"archive_location", "attempt", b"attempt", "cause", b"cause", "decide_time", b"decide_time", "disposition", b"disposition", "elapsed_ms", b"elapsed_ms", "frames_not_kept", b"frames_not_kept", "line", b"line", "outcome", b"outcome", "part_id", b"part_id", "provisional", b"provisional", "reason", b"reason", "recipe", b"recipe", "recipe_version", b"recipe_version", "tags", b"tags", "views", b"views"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_traceparent", b"_traceparent", "archive_location", b"archive_location", "attempt", b"attempt", "cause", b"cause", "decide_time", b"decide_time", "disposition", b"disposition", "elapsed_ms", b"elapsed_ms", "frames_not_kept", b"frames_not_kept", "line", b"line", "outcome", b"outcome", "part_id", b"part_id", "provisional", b"provisional", "reason", b"reason", "recipe", b"recipe", "recipe_version", b"recipe_version", "tags", b"tags", "traceparent", b"traceparent", "views", b"views"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__traceparent: _TypeAlias = _typing.Literal["traceparent"]  # noqa: Y015
+    _WhichOneofArgType__traceparent: _TypeAlias = _typing.Literal["_traceparent", b"_traceparent"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__traceparent) -> _WhichOneofReturnType__traceparent | None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
