@@ -4,18 +4,46 @@ import asyncio
 import logging
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from dataclasses import dataclass
+
+from linewarden.observe.troubles import troubles
 
 log = logging.getLogger(__name__)
 
 _RETRY_S = 1.0
 
 
+@dataclass
+class Outage:
+    """Logged once as it starts and once as it ends. Meanwhile it shows in the service's status."""
+
+    trouble: str
+    recovery: str
+    on: bool = False
+
+    def failed(self, error: OSError) -> None:
+        if not self.on:
+            log.error("%s: %s", self.trouble, error)
+        troubles().begin(self.trouble, error)
+        self.on = True
+
+    def worked(self) -> None:
+        if self.on:
+            log.warning("%s", self.recovery)
+            troubles().end(self.trouble)
+        self.on = False
+
+
 class Chore(ABC):
+    """It works through a backlog, and can be stopped between two steps."""
+
     def __init__(self, trouble: str, recovery: str, idle_s: float) -> None:
-        """Each outage is logged once, in the words of `trouble`, and its end in `recovery`'s."""
-        self._trouble, self._recovery, self._idle_s = trouble, recovery, idle_s
-        self.failing = False
+        self._outage, self._idle_s = Outage(trouble, recovery), idle_s
         self._stopped = asyncio.Event()
+
+    @property
+    def failing(self) -> bool:
+        return self._outage.on
 
     @abstractmethod
     async def step(self) -> bool:
@@ -36,13 +64,9 @@ class Chore(ABC):
             try:
                 more = await self.step()
             except OSError as error:
-                if not self.failing:
-                    log.error("%s: %s", self._trouble, error)
-                self.failing = True
+                self._outage.failed(error)
                 return
-            if self.failing:
-                log.warning(self._recovery)
-            self.failing = False
+            self._outage.worked()
 
     def stop(self) -> None:
         """Let `run` return after the step that is under way."""

@@ -8,7 +8,6 @@ from linewarden.archive.archiver import Entry
 from linewarden.archive.layout import INDEX, Day, list_days, parse_verdict
 from linewarden.archive.runs import read_runs
 from linewarden.archive.store import ObjectStore
-from linewarden.contract.errors import InputError
 
 
 def indexed_verdicts(store: ObjectStore, since: date = date.min) -> Iterator[Entry]:
@@ -35,8 +34,6 @@ def _rows(store: ObjectStore, day: Day, *more: str) -> Iterator[dict[str, Any]]:
 
     reached = ""
     for run, data in read_runs(store, day.folder(INDEX)):
-        if run.is_altered(data):
-            raise InputError(f"{run.key} was altered: its checksum is not the one in its name")
         for row in read_rows(run, data, ("cursor", "part_id", "attempt", "provisional", *more)):
             if row["cursor"] > reached:
                 reached = row["cursor"]

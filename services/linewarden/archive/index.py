@@ -18,8 +18,9 @@ from linewarden.archive.layout import parse_verdict
 from linewarden.archive.runs import Format, Run
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.errors import InputError
-from linewarden.contract.v1.verdict_pb2 import Cause, Finding, Verdict
+from linewarden.contract.v1.verdict_pb2 import Finding, Verdict
 from linewarden.contract.verdicts import outcome_name, to_json
+from linewarden.observe.words import cause_name
 
 _GROUP_ROWS, _GROUP_BYTES = 8192, 16 * 2**20  # a lookup reads one row group
 _READ_ROWS = 512
@@ -50,7 +51,6 @@ _BULKY = {  # no reader gains from their least and greatest values
     "verdict": _TEXT,
 }
 _SCHEMA = pa.schema(_FLAT | _BULKY)
-_CAUSES = {number: name.removeprefix("CAUSE_") for name, number in Cause.items()}
 
 
 def read_verdicts(store: ObjectStore, run: Run, part_id: str, time_us: int) -> list[dict[str, Any]]:
@@ -74,7 +74,7 @@ def read_verdicts(store: ObjectStore, run: Run, part_id: str, time_us: int) -> l
 def read_rows(run: Run, data: bytes, columns: Iterable[str]) -> Iterator[dict[str, Any]]:
     """These columns of a file's rows, or `InputError`."""
     try:
-        file = pq.ParquetFile(pa.BufferReader(data))
+        file = pq.ParquetFile(pa.BufferReader(run.unaltered(data)))
         for batch in file.iter_batches(
             _READ_ROWS, use_threads=False, columns=(names := [*columns])
         ):
@@ -83,14 +83,13 @@ def read_rows(run: Run, data: bytes, columns: Iterable[str]) -> Iterator[dict[st
         raise InputError(f"{run.key} is damaged: {error}") from error
 
 
-def agrees_with_itself(run: Run, data: bytes) -> bool:
-    """Whether each row's columns say what its whole verdict does."""
+def require_consistent(run: Run, data: bytes) -> None:
+    """Raise `InputError` unless each row's columns say what its whole verdict does."""
     for row in read_rows(run, data, _SCHEMA.names):
         spelt = _row(row["cursor"], parse_verdict(row["verdict"] or "", run.key))
         spelt["verdict"] = row["verdict"]  # whose text gains fields from release to release
         if repr(pa.Table.from_pylist([spelt], _SCHEMA).to_pylist()) != repr([row]):  # NaN != NaN
-            return False
-    return True
+            raise InputError(f"{run.key} was altered: a row does not agree with its verdict")
 
 
 def _row(cursor: str, verdict: Verdict) -> dict[str, Any]:
@@ -100,7 +99,7 @@ def _row(cursor: str, verdict: Verdict) -> dict[str, Any]:
         "part_id": verdict.part_id,
         "attempt": verdict.attempt,
         "outcome": outcome_name(verdict.outcome),
-        "cause": _CAUSES.get(verdict.cause, str(verdict.cause)) if verdict.cause else None,
+        "cause": cause_name(verdict.cause) if verdict.cause else None,
         "disposition": verdict.disposition or None,
         "provisional": verdict.provisional,
         "recipe": verdict.recipe,

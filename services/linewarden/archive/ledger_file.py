@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -59,11 +60,10 @@ class LedgerFile:
         self.path = path
 
     def extent(self) -> tuple[int, int]:
-        """The last position that was given out, and the last that has no checksum."""
+        """The last position that was given out, if known, and the last that needs no checksum."""
         with self._reading() as db:
             if read_format(db, self.path) < 2:
-                last = db.execute("SELECT max(position) FROM verdicts").fetchone()[0] or 0
-                return last, last
+                return 0, sys.maxsize
             last, unchecked = db.execute("SELECT last, unchecked FROM ledger").fetchone()
             return int(last), int(unchecked)
 

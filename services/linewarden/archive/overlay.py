@@ -43,13 +43,11 @@ def draw_overlay(
 ) -> Image:
     """An RGB copy of the frame under its heat, the boxes of its findings, and a mask's outline."""
     height, width = image.shape[:2]
-    zoom = longer_side / max(height, width) if longer_side else 1
-    size = max(1, round(width * zoom)), max(1, round(height * zoom))
+    size = _scaled(image.shape, longer_side)
     zoom_x, zoom_y = size[0] / width, size[1] / height
     frame = as_rgb(_resize(image, size))
 
-    relative = relative_heat(result, heat, frame.shape, scaling(zoom_x, zoom_y))
-    colours, opacity = paint_heat(relative)
+    colours, opacity = _paint_heat(result, heat, image.shape, size)
     picture = cv2.blendLinear(colours, frame, opacity, 1 - opacity)
 
     thickness = max(1, round(max(size) / 400))
@@ -60,6 +58,14 @@ def draw_overlay(
     for finding, colour in boxed_findings(result):
         draw_box(cast(Image, picture), finding.box, (zoom_x, zoom_y), colour, thickness)
     return cast(Image, picture)
+
+
+def heat_layer(
+    result: ViewResult, heat: Mapping[str, "HeatMap"], shape: tuple[int, ...], longer_side: int
+) -> Image:
+    """The heat alone, in RGBA, to lay over a frame of this shape."""
+    colours, opacity = _paint_heat(result, heat, shape, _scaled(shape, longer_side))
+    return cast(Image, np.dstack([colours, cv2.convertScaleAbs(opacity, alpha=255)]))
 
 
 def boxed_findings(result: ViewResult) -> list[tuple[Finding, Colour]]:
@@ -95,17 +101,27 @@ def relative_heat(
     return hottest
 
 
-def paint_heat(relative: NDArray[np.float32]) -> tuple[Image, NDArray[np.float32]]:
-    """For each pixel of `relative_heat`, its RGB colour, and its opacity from 0 to 1."""
+def fails_part(finding: Finding) -> bool:
+    """An anomaly always does, though a stored verdict may give it no disposition."""
+    return bool(finding.disposition) or finding.label == "anomaly"
+
+
+def _paint_heat(
+    result: ViewResult, heat: Mapping[str, "HeatMap"], shape: tuple[int, ...], size: tuple[int, int]
+) -> tuple[Image, NDArray[np.float32]]:
+    """RGB colours, and opacities from 0 to 1, for a frame of this shape shown at this size."""
+    zoom = scaling(size[0] / shape[1], size[1] / shape[0])
+    relative = relative_heat(result, heat, size[::-1], zoom)
     levels = cv2.convertScaleAbs(relative, alpha=_LEVELS_PER_THRESHOLD)
     colours, opacities = _palette()
     opacity = cast(NDArray[np.float32], cv2.LUT(levels, opacities))
     return cast(Image, cv2.applyColorMap(levels, colours)), opacity
 
 
-def fails_part(finding: Finding) -> bool:
-    """An anomaly always does, though a stored verdict may give it no disposition."""
-    return bool(finding.disposition) or finding.label == "anomaly"
+def _scaled(shape: tuple[int, ...], longer_side: int | None) -> tuple[int, int]:
+    """Width and height."""
+    zoom = longer_side / max(shape[:2]) if longer_side else 1
+    return max(1, round(shape[1] * zoom)), max(1, round(shape[0] * zoom))
 
 
 def _resize(image: NDArray[Any], size: tuple[int, int]) -> Image:

@@ -13,6 +13,7 @@ from itertools import pairwise
 from linewarden.archive.archiver import Entry
 from linewarden.archive.layout import checksum
 from linewarden.archive.store import ObjectStore
+from linewarden.contract.errors import InputError
 
 FULL_BYTES = 32 * 2**20  # a merge stops here, which bounds its memory
 _FAN_IN = 3  # a run is merged with the later ones once they come to this many times its size
@@ -27,8 +28,11 @@ class Run:
     size: int
     checksum: str  # empty in a name that has none
 
-    def is_altered(self, data: bytes) -> bool:
-        return bool(self.checksum) and self.checksum != checksum(data)
+    def unaltered(self, data: bytes) -> bytes:
+        """Its bytes, or `InputError`."""
+        if self.checksum and self.checksum != checksum(data):
+            raise InputError(f"{self.key} was altered: its checksum is not the one in its name")
+        return data
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,9 @@ def compact(store: ObjectStore, folder: str, kind: Format, *, finished: bool = F
         if last == group[0].last:
             del group[0]  # it covers the other
         else:
-            try:
-                merged = kind.merge(_read_unaltered(store, run) for run in group)
-            except ValueError as error:
+            try:  # what was altered must not get a checksum of its own
+                merged = kind.merge(run.unaltered(store.get(run.key)) for run in group)
+            except (InputError, ValueError) as error:
                 raise OSError(f"a file in {folder} is damaged: {error}") from error
             _create(store, folder, first, last, kind, merged)
         for run in group:
@@ -95,13 +99,6 @@ def _create(
     store: ObjectStore, folder: str, first: str, last: str, kind: Format, data: bytes
 ) -> None:
     store.create(f"{folder}/{first}{_TO}{last}.{checksum(data)}{kind.suffix}", data)
-
-
-def _read_unaltered(store: ObjectStore, run: Run) -> bytes:
-    """Or a merge would give what was altered a checksum of its own."""
-    if run.is_altered(data := store.get(run.key)):
-        raise ValueError(f"{run.key} does not have the checksum in its name")
-    return data
 
 
 def _due(runs: list[Run], finished: bool) -> list[Run]:

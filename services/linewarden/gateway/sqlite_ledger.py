@@ -112,6 +112,15 @@ class SqliteLedger:
         positions = [(self._position(cursor),) for cursor in cursors]
         await self._commit.run(partial(_leave_outbox, positions))
 
+    async def backlog(self) -> tuple[int, float]:
+        """How many parts the outbox has, and for how many seconds the oldest has waited."""
+        query = """
+            SELECT (SELECT count(*) FROM outbox), (julianday() - julianday(decide_time)) * 86400
+            FROM verdicts WHERE position = (SELECT min(position) FROM outbox)
+        """
+        count, age_s = await self._scans.run(lambda db: db.execute(query).fetchone()) or (0, 0)
+        return count, max(0.0, age_s)
+
     def _prepare(self, db: sqlite3.Connection) -> str:
         if steps := "".join(_STEPS[read_format(db, self._path) :]):
             db.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT}; COMMIT;")

@@ -127,9 +127,14 @@ def read_review(store: ObjectStore, key: str) -> Review:
     if not key.endswith(f"-{checksum(data)}.json"):
         raise InputError(f"{key} was altered: its checksum is not the one in its name")
     try:
-        return Review.model_validate_json(data)
+        review = Review.model_validate_json(data)
     except ValidationError as error:
         raise InputError(f"{key} is not a review of format 1: upgrade linewarden") from error
+    subject = Verdict(line=review.line, part_id=review.part_id, attempt=review.attempt)
+    subject.decide_time.FromDatetime(review.decide_time)
+    if not key.startswith(f"{_folder(subject)}/"):
+        raise InputError(f"{key} was moved: it is a review of another verdict")
+    return review
 
 
 def history(store: ObjectStore, verdict: Verdict) -> list[Review]:
