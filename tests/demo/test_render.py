@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from linewarden.demo.render import render_empty_belt, render_mouth
+from linewarden.demo.render import Station, render_empty_belt, render_mouth
 
 
 def test_a_seed_always_gives_the_same_frame():
@@ -42,3 +42,14 @@ def test_an_empty_belt_is_the_same_belt_without_the_bottle():
     assert empty.shape == mouth.image.shape
     assert empty.min() > 40 > mouth.image.min()
     assert empty[:30].mean() == pytest.approx(mouth.image[:30].mean(), abs=0.5)
+
+
+def test_a_station_changes_the_light_and_the_size_but_not_the_bottle():
+    usual = render_mouth(5, "chip")
+    dim = render_mouth(5, "chip", Station(light=0.5, lamp_turn=90))
+    assert np.array_equal(dim.mask, usual.mask)
+    assert dim.image.mean() == pytest.approx(usual.image.mean() / 2, rel=0.05)
+    small = render_mouth(5, "chip", Station(scale=0.25))
+    shrunk = cv2.resize(usual.image, (320, 256), interpolation=cv2.INTER_AREA)
+    assert cv2.absdiff(small.image, shrunk).mean() < 4
+    assert np.count_nonzero(small.mask) == pytest.approx(np.count_nonzero(usual.mask) / 16, rel=0.2)

@@ -47,46 +47,69 @@ _TINT = {
 
 
 @dataclass(frozen=True)
+class Station:
+    """The lamps and the camera."""
+
+    light: float = 1  # times the usual
+    lamp_turn: float = 0  # degrees by which the lamps have swung about the bottle
+    scale: float = 1  # of the frame, against 1280x1024; a smaller one is quicker
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return round(WIDTH * self.scale), round(HEIGHT * self.scale)
+
+
+USUAL = Station()
+
+
+@dataclass(frozen=True)
 class Rendered:
-    image: Image  # (1024, 1280, 3) RGB
-    mask: Image  # (1024, 1280): 255 on the defect, and 0 elsewhere
+    image: Image  # (height, width, 3) RGB
+    mask: Image  # (height, width): 255 on the defect, and 0 elsewhere
     centre: tuple[float, float]  # x and y of the mouth
 
 
-def render_mouth(seed: int, defect: Defect | None = None) -> Rendered:
+def render_mouth(seed: int, defect: Defect | None = None, station: Station = USUAL) -> Rendered:
     """A bottle somewhere on the belt. Most carry water drops, which are no defect."""
     rng = np.random.default_rng(seed)
-    image = _belt(rng)
-    x, y = rng.uniform(330, WIDTH - 330), rng.uniform(330, HEIGHT - 330)
-    scale = rng.uniform(0.98, 1.02)
-    noise = _noise(rng)
-    glass = _glass(rng)
+    image = _belt(rng, station)
+    x, y = (station.scale * rng.uniform(330, side - 330) for side in (WIDTH, HEIGHT))
+    size = rng.uniform(0.98, 1.02)
+    noise = _noise(rng, station)
+    glass = _glass(rng, station)
     for _ in range(rng.integers(1, 7) if rng.random() < 0.65 else 0):
         _add_drop(glass, rng)
     flaw = np.zeros((_SIDE, _SIDE), np.uint8)
     if defect:
         {"chip": _add_chip, "crack": _add_crack}[defect](glass, flaw, rng)
 
-    left, top = round(x) - _WINDOW // 2, round(y) - _WINDOW // 2
-    window = np.s_[top : top + _WINDOW, left : left + _WINDOW]
-    to_window = (translation(-left, -top) @ Pose(x, y, scale=scale).affine(glass.shape))[:2]
-    shade, cover, damage = (
-        cv2.warpAffine(plane, to_window, (_WINDOW, _WINDOW))
-        for plane in (np.clip(glass, 0, 255).astype(np.uint8), _sprite().cover, flaw)
-    )
-    tinted = cv2.applyColorMap(shade, _palette())
+    side = round(_WINDOW * station.scale)
+    left, top = round(x) - side // 2, round(y) - side // 2
+    window = np.s_[top : top + side, left : left + side]
+
+    def lay(plane: _Plane) -> _Plane:
+        to_window = translation(-left, -top) @ Pose(x, y, scale=size).affine(plane.shape)
+        return cv2.warpAffine(plane, to_window[:2], (side, side))
+
+    shade = np.clip(_shrink(glass, station.scale) * station.light, 0, 255).astype(np.uint8)
+    tinted, cover = cv2.applyColorMap(lay(shade), _palette()), lay(_cover(station.scale))
     image[window] = cv2.blendLinear(tinted, image[window], cover, 1 - cover)
-    mask = np.zeros((HEIGHT, WIDTH), np.uint8)
-    mask[window] = cv2.compare(damage, np.full(1, 127.0), cv2.CMP_GT)
+    mask = np.zeros(image.shape[:2], np.uint8)
+    if defect:
+        mask[window] = 255 * (lay(_shrink(flaw, station.scale)) > 127)
     cv2.add(image, noise, image)
     return Rendered(image, mask, (x, y))
 
 
-def render_empty_belt(seed: int) -> Image:
+def render_empty_belt(seed: int, station: Station = USUAL) -> Image:
     """A frame that the trigger took between two bottles."""
     rng = np.random.default_rng(seed)
-    image: NDArray[Any] = cv2.add(_belt(rng), _noise(rng))
+    image: NDArray[Any] = cv2.add(_belt(rng, station), _noise(rng, station))
     return image
+
+
+def _shrink(plane: _Plane, scale: float) -> _Plane:
+    return cv2.resize(plane, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 
 @dataclass(frozen=True)
@@ -95,7 +118,7 @@ class _Sprite:
     sin: _Plane
     matte: _Plane  # brightness under any light
     gloss: _Plane  # what is added where the glass faces a lamp
-    cover: _Plane  # how much of the belt the glass or its shadow hides, from 0 to 1
+    radius: _Plane
 
 
 @cache
@@ -104,9 +127,15 @@ def _sprite() -> _Sprite:
     radius = np.hypot(x, y)
     matte = np.interp(radius, [*_GLASS, _EDGE + 1], [*_GLASS.values(), 0])
     gloss = sum(peak * np.exp(-(((radius - at) / width) ** 2)) for at, width, peak in _GLINTS)
-    cover = np.interp(radius, (_EDGE, _EDGE + 1.5, _EDGE + 10, _SIDE / 2), (1, 0.4, 0.16, 0))
-    planes = x / radius, y / radius, matte, gloss, cover
+    planes = x / radius, y / radius, matte, gloss, radius
     return _Sprite(*(np.asarray(plane, np.float32) for plane in planes))
+
+
+@cache
+def _cover(scale: float) -> _Plane:
+    """How much of the belt the glass or its shadow hides, from 0 to 1."""
+    radii = _EDGE, _EDGE + 1.5, _EDGE + 10, _SIDE / 2
+    return _shrink(np.interp(_sprite().radius, radii, (1, 0.4, 0.16, 0)).astype(np.float32), scale)
 
 
 @cache
@@ -116,7 +145,7 @@ def _palette() -> Image:
 
 
 @cache
-def _textures() -> tuple[Image, Image]:
+def _textures(scale: float) -> tuple[Image, Image]:
     """The belt, brushed along its travel and mottled with wear, and the sensor's noise."""
     rng = np.random.default_rng(0)
     height, width = HEIGHT + _SLACK, WIDTH + _SLACK
@@ -125,31 +154,33 @@ def _textures() -> tuple[Image, Image]:
         grain = rng.standard_normal((height // across, width // along), np.float32)
         belt += depth * cv2.resize(grain, (width, height), interpolation=cv2.INTER_CUBIC)
     steel = belt[..., None] * np.array([0.94, 0.98, 1.04], np.float32)
-    return steel.astype(np.uint8), rng.integers(0, 7, (height, width, 3), np.uint8)
+    return _shrink(steel, scale).astype(np.uint8), rng.integers(0, 7, (height, width, 3), np.uint8)
 
 
-def _frame_of(texture: Image, rng: Generator) -> Image:
-    x, y = rng.integers(_SLACK, size=2)
-    return texture[y : y + HEIGHT, x : x + WIDTH]
+def _frame_of(texture: Image, rng: Generator, station: Station) -> Image:
+    x, y = (rng.integers(_SLACK, size=2) * station.scale).astype(int)
+    width, height = station.size
+    return texture[y : y + height, x : x + width]
 
 
-def _noise(rng: Generator) -> Image:
-    return _frame_of(_textures()[1], rng)
+def _noise(rng: Generator, station: Station) -> Image:
+    return _frame_of(_textures(station.scale)[1], rng, station)
 
 
-def _belt(rng: Generator) -> NDArray[Any]:
+def _belt(rng: Generator, station: Station) -> NDArray[Any]:
     """The belt under a pool of light that wanders."""
     y, x = np.mgrid[-1:1:32j, -1:1:40j]
     falloff = (x - rng.uniform(-0.4, 0.4)) ** 2 + (y - rng.uniform(-0.4, 0.4)) ** 2
     pool = (rng.uniform(225, 255) * np.exp(-0.22 * falloff)).astype(np.uint8)
-    light = cv2.cvtColor(cv2.resize(pool, (WIDTH, HEIGHT)), cv2.COLOR_GRAY2RGB)
-    return cv2.multiply(_frame_of(_textures()[0], rng), light, light, scale=1 / 255)
+    light = cv2.cvtColor(cv2.resize(pool, station.size), cv2.COLOR_GRAY2RGB)
+    steel = _frame_of(_textures(station.scale)[0], rng, station)
+    return cv2.multiply(steel, light, light, scale=station.light / 255)
 
 
-def _glass(rng: Generator) -> _Plane:
+def _glass(rng: Generator, station: Station) -> _Plane:
     """A flawless mouth between two lamps that face each other."""
     sprite = _sprite()
-    bearing = rng.normal(-2.2, 0.08)
+    bearing = rng.normal(-2.2, 0.08) + math.radians(station.lamp_turn)
     facing = cv2.addWeighted(sprite.cos, math.cos(bearing), sprite.sin, math.sin(bearing), 0)
     glint = cv2.pow(facing, 8) * (0.85 + 0.2 * facing) + 0.12
     exposure = rng.uniform(0.92, 1.08)
