@@ -11,10 +11,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from linewarden.recipe.baseline import Quantity, read_baseline
+from linewarden.recipe.card import Calibration
 from linewarden.recipe.load import Recipe
-from linewarden.recipe.schema import Check, View
+from linewarden.recipe.schema import FrameSpec
 
 Watched: TypeAlias = Literal[Quantity, "score"]
+_Span: TypeAlias = tuple[float, float, float]  # usual, low and high
 
 _DOUBT = 8  # the margin is the photos' spread, times this, over their number
 _ANY_ANGLE = 270  # degrees; parts that come in so many have no usual one
@@ -49,31 +51,34 @@ def wrap(degrees: float) -> float:
 def limits_of(recipe: Recipe) -> Iterator[Limits]:
     """For each quantity that the recipe has a record of."""
     for name, view in recipe.spec.views.items():
-        yield from _view_limits(recipe, name, view)
+        # The checks of one view may come from different photos. All of those count.
+        models = sorted({check.model for check in view.checks.values()})
+        baselines = [each for model in models if (each := read_baseline(recipe, model))]
+        for kind in dict.fromkeys(kind for each in baselines for kind in each.seen):
+            values = [value for each in baselines for value in each.seen.get(kind, ())]
+            parts = max(each.independent_parts for each in baselines)
+            if span := quantity_span(kind, values, parts, view.frame):
+                yield Limits(kind, name, "", *span)
         for check_name, check in view.checks.items():
-            if span := _score_span(recipe, check):
-                yield Limits("score", name, check_name, *span)
+            calibration = recipe.cards[check.model].calibration
+            if span := score_span(calibration, recipe.threshold(check)):
+                usual, low, high = span
+                # Ignored zones lower the scores, and calibration knew nothing of them.
+                yield Limits("score", name, check_name, usual, 0 if check.ignore else low, high)
 
 
-def _view_limits(recipe: Recipe, name: str, view: View) -> Iterator[Limits]:
-    """The checks of one view may come from other photos. All of those count."""
-    models = {check.model for check in view.checks.values()}
-    baselines = [each for model in sorted(models) if (each := read_baseline(recipe, model))]
-    seen: dict[Quantity, list[float]] = {}
-    for baseline in baselines:
-        for kind, values in baseline.seen.items():
-            seen.setdefault(kind, []).extend(values)
-    for kind, pooled in seen.items():
-        parts = max(baseline.independent_parts for baseline in baselines)
-        usual, low, high, doubt = _spread(_unbroken(pooled) if kind == "angle" else pooled, parts)
-        margin = max(doubt, _least_margin(kind, usual, view))
-        if kind != "angle" or high - low + 2 * margin < _ANY_ANGLE:
-            yield Limits(kind, name, "", usual, low - margin, high + margin)
+def quantity_span(
+    kind: Quantity, values: Sequence[float], parts: int, frame: FrameSpec
+) -> _Span | None:
+    usual, low, high, doubt = _spread(_unbroken(values) if kind == "angle" else values, parts)
+    margin = max(doubt, _least_margin(kind, usual, frame))
+    if kind == "angle" and high - low + 2 * margin >= _ANY_ANGLE:
+        return None
+    return usual, low - margin, high + margin
 
 
-def _score_span(recipe: Recipe, check: Check) -> tuple[float, float, float] | None:
-    """Usual, low and high. A score may always go half-way to its threshold, and never past it."""
-    calibration, threshold = recipe.cards[check.model].calibration, recipe.threshold(check)
+def score_span(calibration: Calibration, threshold: float) -> _Span | None:
+    """A score may always go half-way to its threshold, and never past it."""
     if not calibration.good_scores:
         return None
     usual, low, high, doubt = _spread(calibration.good_scores, calibration.independent_parts)
@@ -81,8 +86,7 @@ def _score_span(recipe: Recipe, check: Check) -> tuple[float, float, float] | No
         return None
     half_way = (threshold - usual) / 2
     low, high = min(low - doubt, usual - half_way), max(high + doubt, usual + half_way)
-    # Ignored zones lower the scores, and calibration knew nothing of them.
-    return usual, 0 if check.ignore else max(low, 0), min(high, threshold)
+    return usual, max(low, 0), min(high, threshold)
 
 
 def _spread(values: Sequence[float], parts: int) -> tuple[float, float, float, float]:
@@ -91,13 +95,13 @@ def _spread(values: Sequence[float], parts: int) -> tuple[float, float, float, f
     return usual, low, high, (high - low) * _DOUBT / max(parts, 1)
 
 
-def _least_margin(kind: Quantity, usual: float, view: View) -> float:
+def _least_margin(kind: Quantity, usual: float, frame: FrameSpec) -> float:
     """Photos of one session vary less than a sound line does from day to day."""
     return {
         "brightness": max(0.04 * usual, 1),
         "sharpness": 0.08 * usual,
-        "x": 0.02 * view.frame.width[1],
-        "y": 0.02 * view.frame.height[1],
+        "x": 0.02 * frame.width[1],
+        "y": 0.02 * frame.height[1],
         "angle": 3,
         "scale": 0.01,
     }[kind]
