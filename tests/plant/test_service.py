@@ -72,7 +72,9 @@ def test_the_base_install_is_told_which_extra_it_lacks(arguments):
     assert 'pip install ".[plant]"' in done.stderr
 
 
-def test_a_replica_is_healthy_through_an_outage_and_not_once_its_stage_has_died(monkeypatch):
+def test_a_replica_is_healthy_through_an_outage_and_not_once_its_stage_has_died(
+    monkeypatch, real_settings
+):
     readings = [RuntimeError("a thread died"), Load(0.5, 0, 0), *[OSError("no Redis")] * 5]
 
     async def gauge():
@@ -85,7 +87,7 @@ def test_a_replica_is_healthy_through_an_outage_and_not_once_its_stage_has_died(
         yield gauge
 
     async def watch():
-        stage = replica.Replica("toy", None)
+        stage = replica.Replica("toy", real_settings)
         await stage.ready()
         await asyncio.wait([stage.task])
         assert stage.load == Load(0.5, 0, 0)

@@ -1,37 +1,12 @@
 """Background work that outlasts failures of the ledger and of storage."""
 
 import asyncio
-import logging
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass
 
-from linewarden.observe.troubles import troubles
-
-log = logging.getLogger(__name__)
+from linewarden.observe.troubles import Outage
 
 _RETRY_S = 1.0
-
-
-@dataclass
-class Outage:
-    """Logged once as it starts and once as it ends. Meanwhile it shows in the service's status."""
-
-    trouble: str
-    recovery: str
-    on: bool = False
-
-    def failed(self, error: OSError) -> None:
-        if not self.on:
-            log.error("%s: %s", self.trouble, error)
-        troubles().begin(self.trouble, error)
-        self.on = True
-
-    def worked(self) -> None:
-        if self.on:
-            log.warning("%s", self.recovery)
-            troubles().end(self.trouble)
-        self.on = False
 
 
 class Chore(ABC):

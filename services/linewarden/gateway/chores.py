@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
-from linewarden.observe.troubles import troubles
+from linewarden.observe.troubles import Outage, troubles
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -35,21 +35,16 @@ async def chores(*work: Coroutine[Any, Any, None]) -> AsyncIterator[Callable[[],
 
 
 async def persist(step: Callable[[], Awaitable[T]], doing: str) -> T:
-    """Try for as long as it raises `OSError`. An outage is logged as it starts and as it ends."""
-    failed = False
+    """Try for as long as it raises `OSError`."""
+    outage = Outage(f"{doing} fails", f"{doing} works again")
     while True:
         try:
             result = await step()
         except OSError as error:
-            if not failed:
-                log.error("%s fails, and will be tried until it works: %s", doing, error)
-            failed = True
-            troubles().begin(f"{doing} fails", error)
+            outage.failed(error)
             await asyncio.sleep(_RETRY_S)
         else:
-            if failed:
-                log.warning("%s works again", doing)
-                troubles().end(f"{doing} fails")
+            outage.worked()
             return result
 
 

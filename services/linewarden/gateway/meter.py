@@ -118,7 +118,10 @@ class Meter:
             if sum(failed.values()) >= _UNWELL_SHARE * total
         ]
         passed = f"{causes[pb.CAUSE_UNSPECIFIED]} of the last {total} parts were OK"
-        return reading(passed if total else f"no part has come for {_LATELY_S} s", faults)
+        summary = passed if total else f"no part has come for {_LATELY_S} s"
+        return reading(
+            summary, faults, needs=("queue", "preprocess", "ledger", "archive", "recipes")
+        )
 
     def _series(self, line: str) -> _Series:
         verdicts = {

@@ -62,7 +62,12 @@ def backlog_reading(
 ) -> Reading:
     waiting = f"{counted(parts, 'part')} waiting in the ledger"
     stuck = age_s > _MAY_WAIT_S and f"{waiting}, the oldest for {age_s:.0f} s"
-    return reading(waiting, [*faults, stuck], [_BACKLOG.of(parts), _BACKLOG_AGE.of(age_s), *values])
+    return reading(
+        waiting,
+        [*faults, stuck],
+        [_BACKLOG.of(parts), _BACKLOG_AGE.of(age_s), *values],
+        needs=("archiver", "bucket", "ledger"),
+    )
 
 
 def recipes_reading(rollout: Rollout, holders: Iterable[tuple[str, Mapping[str, str]]]) -> Reading:
@@ -96,7 +101,9 @@ async def _read_journal(journal: Journal) -> Reading:
         len(journal) and f"{counted(len(journal), 'provisional verdict')} waiting for the ledger",
         journal.fault and f"it cannot be written, so a crash would lose them: {journal.fault}",
     )
-    return reading("empty", faults, [_JOURNAL.of(len(journal))])
+    return reading(
+        "empty", faults, [_JOURNAL.of(len(journal))], needs=() if journal.fault else ("ledger",)
+    )
 
 
 def _read_disk(folder: Path) -> Reading:

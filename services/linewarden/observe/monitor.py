@@ -22,7 +22,7 @@ from linewarden.contract.v1.status_pb2 import (
     HEALTH_WELL,
     GetStatusResponse,
 )
-from linewarden.observe.readings import Figure, Reading, as_gauges
+from linewarden.observe.readings import Figure, Reading, as_gauges, with_causes_first
 from linewarden.observe.troubles import Troubles, troubles
 
 Look: TypeAlias = Callable[[], Coroutine[Any, Any, Reading]]
@@ -122,7 +122,7 @@ class Monitor:
         values = [_RELEASE.of(1, version=self._version), _READY.of(self.ready(), role=self._role)]
         for name, reading in self._readings.items():
             values += reading.values
-            if reading.health != HEALTH_UNKNOWN:
+            if reading.health in (HEALTH_WELL, HEALTH_UNWELL):
                 values.append(_UP.of(reading.health == HEALTH_WELL, component=name))
         return as_gauges(values)
 
@@ -150,7 +150,7 @@ class Monitor:
         components = self._components.copy()
         readings = await asyncio.gather(*map(_within_patience, components.values()))
         self._read_at = time.monotonic()
-        return dict(zip(components, readings, strict=True))
+        return with_causes_first(dict(zip(components, readings, strict=True)))
 
 
 async def _within_patience(component: _Component) -> Reading:

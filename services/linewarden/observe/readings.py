@@ -1,12 +1,12 @@
 """What a look at one component gives: how it is, why, and figures for the metrics."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily
 
-from linewarden.contract.v1.status_pb2 import HEALTH_UNWELL, HEALTH_WELL, Health
+from linewarden.contract.v1.status_pb2 import HEALTH_HINDERED, HEALTH_UNWELL, HEALTH_WELL, Health
 
 _MAX_FAULTS = 4  # that a reason spells out
 
@@ -33,15 +33,33 @@ class Reading:
     health: Health.ValueType
     reason: str
     values: Sequence[Value] = ()
+    needs: tuple[str, ...] = ()  # components whose failure would explain this one's
 
 
-def reading(summary: str, faults: Iterable[object] = (), values: Sequence[Value] = ()) -> Reading:
+def reading(
+    summary: str,
+    faults: Iterable[object] = (),
+    values: Sequence[Value] = (),
+    *,
+    needs: tuple[str, ...] = (),
+) -> Reading:
     """Unwell for each of the faults that is text. If none is, `summary` says how it is doing."""
     if not (found := [fault for fault in faults if fault and isinstance(fault, str)]):
         return Reading(HEALTH_WELL, summary, values)
     if (more := len(found) - _MAX_FAULTS) > 0:
         found[_MAX_FAULTS:] = [f"and {more} more"]
-    return Reading(HEALTH_UNWELL, "; ".join(found), values)
+    return Reading(HEALTH_UNWELL, "; ".join(found), values, needs)
+
+
+def with_causes_first(readings: Mapping[str, Reading]) -> dict[str, Reading]:
+    """Only what nothing else explains stays unwell. Needing "queue" is needing "queue-1" too."""
+    unwell = [name for name, each in readings.items() if each.health == HEALTH_UNWELL]
+    return {
+        name: replace(each, health=HEALTH_HINDERED)
+        if any(other.partition("-")[0] in each.needs for other in unwell)
+        else each
+        for name, each in readings.items()
+    }
 
 
 def counted(count: int, thing: str) -> str:

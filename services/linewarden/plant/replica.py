@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 from linewarden.gateway.chores import chores, repeat
-from linewarden.observe.logs import start_logging as start_logging
 from linewarden.observe.traces import flush_traces
 from linewarden.observe.troubles import troubles
 from linewarden.plant.heartbeats import Heartbeat, beat

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from linewarden.archive.store import ObjectStore
@@ -24,6 +25,7 @@ _FULL_MEMORY = 0.9
 _HIGH_BACKLOG = 0.5  # from which the frames of NOT_DECIDABLE parts are not kept
 _INDEX_GRACE_S = 120  # beyond INDEX_SECONDS
 
+_NAMED = {"queue": ": the queue", "ledger": ": the ledger", "bucket": ": bucket "}  # in errors
 _WITHOUT = {
     "preprocess": "every part gets NO_WORKER",
     "aggregator": "gateways decide parts at the end of their time",
@@ -127,18 +129,31 @@ async def _read_stage(stage: str, queues: Queues) -> Reading:
     states.update(map(_state, replicas))
     values = [_REPLICAS.of(count, stage=stage, state=state) for state, count in states.items()]
     faults = _troubles(replicas)
+    needs = _servers_at_fault(replicas)
     if not (working := [each for each in replicas if each.ready]):
         absent = "no replica is ready yet" if replicas else "no replica is running"
-        return reading("", [f"{absent}, so {_WITHOUT[stage]}", *faults], values)
+        return reading("", [f"{absent}, so {_WITHOUT[stage]}", *faults], values, needs=needs)
     busy = statistics.fmean(each.busy for each in working)
     values.append(_BUSY.of(busy, stage=stage))
     if spools := [each.spool_fill for each in replicas if each.spool_fill is not None]:
         values.append(_SPOOL_FILL.of(max(spools)))
-    return reading(f"{counted(len(working), 'replica')}, {busy:.0%} busy", faults, values)
+    return reading(
+        f"{counted(len(working), 'replica')}, {busy:.0%} busy", faults, values, needs=needs
+    )
 
 
 def _state(replica: Heartbeat) -> str:
     return "troubled" if replica.troubles else "ready" if replica.ready else "starting"
+
+
+def _servers_at_fault(replicas: list[Heartbeat]) -> tuple[str, ...]:
+    """Those that the replicas' errors name, unless some error names none."""
+    named = [
+        [server for server, words in _NAMED.items() if words in trouble]
+        for replica in replicas
+        for trouble in replica.troubles
+    ]
+    return tuple(chain.from_iterable(named)) if all(named) else ()
 
 
 def _troubles(replicas: list[Heartbeat]) -> list[str]:

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alinewarden/v1/status.proto\x12\rlinewarden.v1\"\x12\n\x10GetStatusRequest\"`\n\x11GetStatusResponse\x12\x0c\n\x04well\x18\x01 \x01(\x08\x12\x0f\n\x07version\x18\x02 \x01(\t\x12,\n\ncomponents\x18\x03 \x03(\x0b\x32\x18.linewarden.v1.Component\"P\n\tComponent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x06health\x18\x02 \x01(\x0e\x32\x15.linewarden.v1.Health\x12\x0e\n\x06reason\x18\x03 \x01(\t*X\n\x06Health\x12\x16\n\x12HEALTH_UNSPECIFIED\x10\x00\x12\x0f\n\x0bHEALTH_WELL\x10\x01\x12\x11\n\rHEALTH_UNWELL\x10\x02\x12\x12\n\x0eHEALTH_UNKNOWN\x10\x03\x32_\n\rStatusService\x12N\n\tGetStatus\x12\x1f.linewarden.v1.GetStatusRequest\x1a .linewarden.v1.GetStatusResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alinewarden/v1/status.proto\x12\rlinewarden.v1\"\x12\n\x10GetStatusRequest\"`\n\x11GetStatusResponse\x12\x0c\n\x04well\x18\x01 \x01(\x08\x12\x0f\n\x07version\x18\x02 \x01(\t\x12,\n\ncomponents\x18\x03 \x03(\x0b\x32\x18.linewarden.v1.Component\"P\n\tComponent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x06health\x18\x02 \x01(\x0e\x32\x15.linewarden.v1.Health\x12\x0e\n\x06reason\x18\x03 \x01(\t*m\n\x06Health\x12\x16\n\x12HEALTH_UNSPECIFIED\x10\x00\x12\x0f\n\x0bHEALTH_WELL\x10\x01\x12\x11\n\rHEALTH_UNWELL\x10\x02\x12\x12\n\x0eHEALTH_UNKNOWN\x10\x03\x12\x13\n\x0fHEALTH_HINDERED\x10\x04\x32_\n\rStatusService\x12N\n\tGetStatus\x12\x1f.linewarden.v1.GetStatusRequest\x1a .linewarden.v1.GetStatusResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,13 +32,13 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'linewarden.contract.v1.stat
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_HEALTH']._serialized_start=245
-  _globals['_HEALTH']._serialized_end=333
+  _globals['_HEALTH']._serialized_end=354
   _globals['_GETSTATUSREQUEST']._serialized_start=45
   _globals['_GETSTATUSREQUEST']._serialized_end=63
   _globals['_GETSTATUSRESPONSE']._serialized_start=65
   _globals['_GETSTATUSRESPONSE']._serialized_end=161
   _globals['_COMPONENT']._serialized_start=163
   _globals['_COMPONENT']._serialized_end=243
-  _globals['_STATUSSERVICE']._serialized_start=335
-  _globals['_STATUSSERVICE']._serialized_end=430
+  _globals['_STATUSSERVICE']._serialized_start=356
+  _globals['_STATUSSERVICE']._serialized_end=451
 # @@protoc_insertion_point(module_scope)

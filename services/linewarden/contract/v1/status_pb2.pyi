@@ -33,6 +33,8 @@ class _HealthEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Health.ValueTy
     """It fails, in whole or in part."""
     HEALTH_UNKNOWN: _Health.ValueType  # 3
     """It is seen through another component, which is unwell."""
+    HEALTH_HINDERED: _Health.ValueType  # 4
+    """It fails, but so does another component that it needs. Mend that one first."""
 
 class Health(_Health, metaclass=_HealthEnumTypeWrapper):
     """How a component is."""
@@ -45,6 +47,8 @@ HEALTH_UNWELL: Health.ValueType  # 2
 """It fails, in whole or in part."""
 HEALTH_UNKNOWN: Health.ValueType  # 3
 """It is seen through another component, which is unwell."""
+HEALTH_HINDERED: Health.ValueType  # 4
+"""It fails, but so does another component that it needs. Mend that one first."""
 Global___Health: _TypeAlias = Health  # noqa: Y015
 
 @_typing.final
