@@ -1,0 +1,1 @@
+"""The JSON that the page asks for. It serves the page alone, and may change with it."""
