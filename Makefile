@@ -3,9 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS := services/linewarden/contract/v1
 
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CLOSED := tests/loopback-only
 
-.PHONY: demo install servers test test-install quick chaos soak lint format proto stubs bench bench-labels bench-plant
+.PHONY: demo install servers browser test test-install quick chaos soak lint format proto stubs bench bench-labels bench-plant
 
 demo: install ## Train on rendered bottles, and inspect a line of them
 	$(BIN)/linewarden demo
@@ -15,15 +16,18 @@ install: .venv/train.done ## Put the linewarden command in .venv/bin
 servers: .venv/dev.done ## Fetch Redis, MinIO and Triton
 	$(BIN)/python -m linewarden.plant.servers
 
+browser: ## Install Debian's Chromium for the console's tests, unless one is on the PATH
+	command -v chromium || { $(SUDO) apt-get update && $(SUDO) apt-get install -y --no-install-recommends chromium; }
+
 # The first run fetches weights and trains recipes, which the second has no network to do.
-test: servers ## Every test. Those on real data need LINEWARDEN_DATA
+test: servers browser ## Every test. Those on real data need LINEWARDEN_DATA
 	$(BIN)/pytest -m "not ray and not install"
 	$(CLOSED) $(BIN)/pytest -m ray
 
 test-install: .venv/dev.done ## Install a wheel and a git URL afresh, and follow the README
 	$(BIN)/pytest -m install
 
-quick: servers ## The tests that train no full model and start no Ray
+quick: servers browser ## The tests that train no full model and start no Ray
 	$(BIN)/pytest -m "not slow and not ray and not install"
 
 chaos: servers ## Kill and freeze every part of a plant under load, and check its promises

@@ -6,6 +6,7 @@ from typing import cast
 
 import typer
 
+from linewarden.cli.archive import archive
 from linewarden.cli.combine import combine
 from linewarden.cli.demo import demo
 from linewarden.cli.evaluate import evaluate
@@ -15,8 +16,10 @@ from linewarden.cli.locate import locate
 from linewarden.cli.output import errors, printable
 from linewarden.cli.paste import paste
 from linewarden.cli.recipes import recipes
+from linewarden.cli.replay import replay
 from linewarden.cli.serve import serve
 from linewarden.cli.service import service
+from linewarden.cli.shadow import shadow
 from linewarden.cli.status import status
 from linewarden.cli.tokens import tokens
 from linewarden.cli.train import train
@@ -31,9 +34,10 @@ app = typer.Typer(
 )
 for command in (demo, train, inspect, evaluate, combine, locate, paste):
     app.command(rich_help_panel="With photos")(command)
-for command in (serve, up, service, status, load):
+for command in (serve, up, service, status, load, replay):
     app.command(rich_help_panel="With lines")(command)
-for name, group in {"tokens": tokens, "recipes": recipes}.items():
+groups = {"tokens": tokens, "recipes": recipes, "shadow": shadow, "archive": archive}
+for name, group in groups.items():
     app.add_typer(group, name=name, rich_help_panel="With lines")
 
 

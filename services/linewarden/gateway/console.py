@@ -3,12 +3,15 @@
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from linewarden.access.door import Door
 from linewarden.access.security import Security
 from linewarden.console.sources import Sources
 from linewarden.contract.address import CONSOLE_ADDRESS, DEFAULT_ADDRESS
+from linewarden.gateway.recipes.history import latest_changes
 from linewarden.observe.monitor import Monitor
 from linewarden.observe.readings import Reading, reading
 from linewarden.quality.drift_metrics import DriftCollector
@@ -32,6 +35,7 @@ async def monitored_console(
     from linewarden.console.running import running_console
     from linewarden.observe.routes import monitor_routes
 
+    sources = replace(sources, changes=partial(latest_changes, sources.store, ()))
     routes = monitor_routes(monitor, door)
     async with running_console(sources, folder, listen, door, routes) as console:
 
