@@ -34,13 +34,20 @@ class _Requests:
         self.line, self.recipe, self.timeout = line, recipe, timeout
 
     def view(
-        self, name: str, frame: FrameLike, part_id: str, *, attempt: int = 0, tags: Tags = None
+        self,
+        name: str,
+        frame: FrameLike,
+        part_id: str,
+        *,
+        attempt: int = 0,
+        tags: Tags = None,
+        traceparent: str = "",
     ) -> pb.InspectViewsRequest:
         """One view of a part, for `inspect_views`."""
         request = pb.InspectViewsRequest(
             line=self.line, part_id=part_id, attempt=attempt, recipe=self.recipe, tags=tags
         )
-        request.view.name = name
+        request.view.name, request.traceparent = name, traceparent
         request.view.frame.CopyFrom(as_frame(frame))
         return request
 
@@ -82,11 +89,17 @@ class Client(_Requests):
         self._stub = InspectionServiceStub(self._channel)
 
     def inspect(
-        self, frames: Frames, part_id: str, *, attempt: int = 0, tags: Tags = None
+        self,
+        frames: Frames,
+        part_id: str,
+        *,
+        attempt: int = 0,
+        tags: Tags = None,
+        traceparent: str = "",
     ) -> Verdict:
         """Judge a part by its frames, keyed by view. A one-view recipe takes the frame alone."""
         request = self._part(frames, part_id, attempt, tags)
-        return self._stub.Inspect(request, timeout=self.timeout).verdict
+        return self._stub.Inspect(request, self.timeout, _tracing(traceparent)).verdict
 
     def inspect_views(
         self, views: Iterable[pb.InspectViewsRequest], *, renew_s: float = DEFAULT_RENEW_S
@@ -141,10 +154,16 @@ class AsyncClient(_Requests):
         self._stub, self._metadata = InspectionServiceStub(self._channel), credentials.metadata
 
     async def inspect(
-        self, frames: Frames, part_id: str, *, attempt: int = 0, tags: Tags = None
+        self,
+        frames: Frames,
+        part_id: str,
+        *,
+        attempt: int = 0,
+        tags: Tags = None,
+        traceparent: str = "",
     ) -> Verdict:
         request = self._part(frames, part_id, attempt, tags)
-        return (await self._call(self._stub.Inspect, request)).verdict
+        return (await self._call(self._stub.Inspect, request, traceparent)).verdict
 
     def inspect_views(
         self,
@@ -180,6 +199,14 @@ class AsyncClient(_Requests):
         await self.close()
 
     def _call(
-        self, method: "grpc.aio.UnaryUnaryMultiCallable[_Request, _Response]", request: _Request
+        self,
+        method: "grpc.aio.UnaryUnaryMultiCallable[_Request, _Response]",
+        request: _Request,
+        traceparent: str = "",
     ) -> Awaitable[_Response]:
-        return method(request, timeout=self.timeout, metadata=self._metadata)
+        metadata = self._metadata + _tracing(traceparent)
+        return method(request, timeout=self.timeout, metadata=metadata)
+
+
+def _tracing(traceparent: str) -> tuple[tuple[str, str], ...]:
+    return (("traceparent", traceparent),) if traceparent else ()
