@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 ROLLOUT_FILE, COPIES_FOLDER = "rollout.json", "recipes"
 
 _STANDBY = 1  # each is a model in this process's memory
-_PUBLISHING_S = 5.0  # that a start waits for the archive
+_PUBLISHING_S = 1.0  # that a start waits for the archive
 
 
 @dataclass(frozen=True)

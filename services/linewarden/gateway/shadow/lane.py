@@ -119,6 +119,7 @@ class _Lane:
         recipe = await asyncio.to_thread(self._depot.fetch, version)
         async with running(recipe.folder) as candidate:
             self._ready[version], self._tried[version] = candidate, ""
+            self._scribe(version)
             try:
                 await candidate.ended.wait()
             finally:

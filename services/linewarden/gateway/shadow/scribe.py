@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
 from linewarden.contract.verdicts import is_challenge
-from linewarden.gateway.shadow.backlog import Sort, Waiting, size_of
+from linewarden.gateway.shadow.backlog import Room, Sort, Waiting, size_of
 from linewarden.quality.shadow_results import Batch, Comparison, Tally, keep_frames
 
 log = logging.getLogger(__name__)
 
-MAX_KEPT_BYTES = 2**30  # of frames, so that a candidate that rejects everything fills no disk
+MAX_KEPT = Room(2000, 2**30)  # so that a candidate that rejects everything fills no disk
 
 _BATCH = 512  # comparisons. Twice as many may wait while the store is down.
 _PAUSE_SHARE = 0.05  # of the time so far: the first results show at once, and later ones are few
@@ -27,7 +27,8 @@ class Scribe:
         self._tallies: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._comparisons: list[Comparison] = []
         self._sealed: tuple[str, bytes] | None = None  # a write that failed may yet have landed
-        self._kept_bytes = 0
+        self._room = MAX_KEPT
+        self._is_new = True  # then even an empty batch is news: it makes this the latest candidate
         self._began = self._wrote = time.monotonic()
 
     @property
@@ -36,7 +37,7 @@ class Scribe:
 
     @property
     def is_empty(self) -> bool:
-        return not (self._tallies or self._sealed)
+        return not (self._tallies or self._is_new or self._sealed)
 
     @property
     def is_due(self) -> bool:
@@ -63,7 +64,7 @@ class Scribe:
         """All that it holds. After an `OSError`, the next call writes the very same object."""
         if self._sealed:
             await self._put(*self._sealed)
-        if self._tallies:
+        if self._tallies or self._is_new:
             tallies = (
                 Tally(line=line, active_version=version, **counts)
                 for (line, version), counts in self._tallies.items()
@@ -74,7 +75,7 @@ class Scribe:
                 tallies=tuple(tallies),
                 comparisons=tuple(self._comparisons),
             )
-            self._tallies, self._comparisons = defaultdict(Counter), []
+            self._tallies, self._comparisons, self._is_new = defaultdict(Counter), [], False
             await self._put(batch.new_key(), f"{batch.model_dump_json()}\n".encode())
 
     async def _put(self, key: str, data: bytes) -> None:
@@ -85,14 +86,14 @@ class Scribe:
     async def _keep(self, part: Waiting) -> str:
         """Where its frames now are, or "" if they could not be kept."""
         size = size_of(part.verdict)
-        if part.verdict.outcome != OUTCOME_OK or self._kept_bytes + size > MAX_KEPT_BYTES:
+        if part.verdict.outcome != OUTCOME_OK or not self._room.parts or size > self._room.bytes:
             return ""
         try:
             location = await asyncio.to_thread(keep_frames, self._store, part.verdict, part.frames)
         except OSError as error:
             log.debug("a disagreement's frames are not kept: %s", error)
             return ""
-        self._kept_bytes += size
+        self._room = Room(self._room.parts - 1, self._room.bytes - size)
         return location
 
     def _count(self, sort: Sort, **counts: int) -> None:
