@@ -152,7 +152,7 @@ def test_a_server_that_is_down_is_an_error():
     write({"1.png": good_png()})
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
-        with pytest.raises(InputError, match=r"no verdict from the server.*UNAVAILABLE"):
+        with pytest.raises(InputError, match=r"the server at .*UNAVAILABLE"):
             run("1.png", "--server", "{}:{}".format(*unheard.getsockname()))
 
 

@@ -42,7 +42,7 @@ def test_a_defect_is_pasted_on_the_part_in_many_ways_and_masked(rings, tmp_path)
     good, places, areas = ring(0, (210, 130)), set(), set()
     for photo in (photo for photo in photos if photo.path.parent.name == "pasted_pit"):
         image = read_image(photo.path)
-        mask = read_mask(photo.mask, image.shape)
+        mask = read_mask(photo, image.shape)
         near = cv2.dilate(mask.view(np.uint8), np.ones((9, 9), np.uint8)) > 0
         np.testing.assert_array_equal(image[~near], good[~near])
         assert 65 < np.median(image[mask]) < 115 and (good[mask] == 190).mean() > 0.7

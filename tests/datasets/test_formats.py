@@ -1,20 +1,19 @@
 """Every tool's files give the same boxes."""
 
-import io
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from linewarden.datasets import open_data_set, open_for_evaluation
+from linewarden.datasets import Labelled, open_data_set, open_for_evaluation, read_mask
 from linewarden.datasets.formats import read_labels
 from linewarden.preprocess.decode import read_image
 from support.labels import CLASSES, SET, coco, cvat, labelme, photo, voc, write, yolo
+from support.specimens import exif, saved
 
 DENT, SCRATCH = CLASSES
 SPLITS = {
@@ -116,20 +115,20 @@ def scenes(examples, classes):
     }
 
 
-def as_windows_saves_it():
+def as_windows_saves_it(encoding):
     for file in [file for file in SET.rglob("*") if file.is_file()]:
         if file.suffix.lower() not in (".png", ".jpg"):
-            file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+            file.write_text(file.read_text("utf-8"), encoding, newline="\r\n")
         for clutter in (f"._{file.name}", "Thumbs.db", ".DS_Store"):
             file.with_name(clutter).write_bytes(b"\0\5\x16\7")
 
 
-@pytest.mark.parametrize("messy", [False, True])
+@pytest.mark.parametrize("encoding", [None, "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("lay_out", LAYOUTS)
-def test_every_layout_gives_the_same_boxes(lay_out, messy):
+def test_every_layout_gives_the_same_boxes(lay_out, encoding):
     lay_out()
-    if messy:
-        as_windows_saves_it()
+    if encoding:
+        as_windows_saves_it(encoding)
     found = open_data_set(SET)
     assert (found.kind, found.classes, found.problems) == ("boxes", tuple(CLASSES), ())
     assert scenes(found.train, found.classes) == SPLITS["train"]
@@ -217,15 +216,18 @@ def test_shapes_become_the_boxes_around_them(name, text, box):
     assert open_for_evaluation(SET).photos[0].boxes.tolist() == [box]
 
 
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize(
     ("orientation", "heeded"),
     [*((each, True) for each in range(1, 9)), *((each, False) for each in range(5, 9))],
 )
-def test_boxes_lie_on_their_defect_whatever_the_exif_rotation(orientation, heeded):
-    stored, exif, file = np.zeros((40, 80), np.uint8), PIL.Image.Exif(), io.BytesIO()
-    stored[8:16, 8:32], exif[0x0112] = 255, orientation
-    PIL.Image.fromarray(stored).save(file, "JPEG", exif=exif)
-    upright = read_image(write("a.jpg", file.getvalue()))
+def test_boxes_and_masks_lie_on_their_defect_whatever_the_exif_rotation(
+    orientation, heeded, file_format
+):
+    stored = np.zeros((40, 80), np.uint8)
+    stored[8:16, 8:32] = 255
+    file = write("a.jpg", saved(stored, file_format, exif=exif(orientation), lossless=True))
+    upright = read_image(file)
 
     def bright_box(image):
         rows, columns = np.nonzero(image > 127)
@@ -234,6 +236,8 @@ def test_boxes_lie_on_their_defect_whatever_the_exif_rotation(orientation, heede
     shown = upright if heeded else stored
     write("a.xml", voc([(DENT, *bright_box(shown))], size=shown.shape[::-1]))
     assert open_for_evaluation(SET).photos[0].boxes.tolist() == [bright_box(upright)]
+    masked = Labelled(file, DENT, False, write("mask.png", saved(shown, "PNG")))
+    np.testing.assert_array_equal(read_mask(masked, upright.shape), upright > 127)
 
 
 @given(st.data())

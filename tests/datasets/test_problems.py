@@ -37,11 +37,11 @@ def sound_set():
         ("x.xml", voc([DENT])[:-9], "line 5", None),
         ("x.xml", "", "no element", None),
         ("x.xml", XML_BOMB, "XML entities", None),
-        ("x.json", '{"shapes": ' + "[" * 100_000, "recursion", None),
+        ("x.json", '{"shapes": ' + "[" * 100_000, "nested too deeply", None),
         ("x.json", '{"shapes": [], "flags": {"NG": true}}', "flag NG", None),
         ("x.txt", "0 0.5 0.5 0.1 0.1\n0 20 20 10 10", "line 2 is not in fractions", None),
         ("x.txt", "0 0,5 0,5 0,1 0,1", "line 1", None),
-        ("x.txt", "0 0.5 0.5 0.1 0.1".encode("utf-16"), "UTF-8", None),
+        ("x.xml", voc([("划痕", 2, 4, 22, 14)]).encode("gbk"), "not saved as UTF-8", None),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -133,7 +133,7 @@ def test_photos_whose_labels_cannot_be_used_are_not_taken_for_good_parts(file, t
     ("text", "words"),
     [
         (YAML_BOMB + "names: *a9", "aliases"),
-        ("names: " + "[" * 5000, "nested"),
+        ("names: " + "[" * 50, "nested"),
         ("names: [a]\n#" + "x" * 2**20, "limit"),
         ("names: {1: a}", "number them from 0"),
     ],

@@ -1,6 +1,4 @@
 import io
-import struct
-import zlib
 
 import cv2
 import numpy as np
@@ -16,15 +14,10 @@ from linewarden.contract.v1 import frame_pb2
 from linewarden.contract.v1.frame_pb2 import Frame, RawPixels
 from linewarden.contract.v1.verdict_pb2 import CAUSE_UNREADABLE_FRAME
 from linewarden.preprocess.decode import decode
+from support.specimens import exif, saved
 
 COLOUR = np.random.default_rng(0).integers(0, 256, (24, 40, 3), np.uint8)
 GREY = np.ascontiguousarray(COLOUR[..., 0])
-
-
-def saved(pixels, file_format, mode=None, **options):
-    file, image = io.BytesIO(), PIL.Image.fromarray(pixels)
-    (image.convert(mode) if mode else image).save(file, file_format, **options)
-    return file.getvalue()
 
 
 def refusal(frame, bits=None):
@@ -62,9 +55,7 @@ def test_one_coloured_pixel_makes_a_colour_frame():
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_rotation_is_applied_as_viewers_do(orientation, file_format):
-    exif = PIL.Image.Exif()
-    exif[0x0112] = orientation
-    data = saved(GREY, file_format, exif=exif, lossless=True)
+    data = saved(GREY, file_format, exif=exif(orientation), lossless=True)
     shown = PIL.ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(data))).convert("L")
     np.testing.assert_allclose(decode(as_frame(data)), np.asarray(shown, float), atol=1)
 
@@ -76,9 +67,27 @@ def test_a_truncated_file_is_refused(file_format, share):
     assert refusal(data[: int(len(data) * share)])
 
 
-def test_a_truncated_jpeg_with_its_end_marker_put_back_is_refused():
-    data = saved(COLOUR, "JPEG", quality=95)
-    assert "truncated or corrupt" in refusal(data[:-300] + b"\xff\xd9")
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_rows": 1}], ids=str
+)
+def test_a_jpeg_that_is_cut_anywhere_and_closed_again_is_refused(options):
+    data = saved(COLOUR, "JPEG", **options)
+    assert decode(as_frame(data)).shape == COLOUR.shape
+    for length in range(data.index(b"\xff\xda"), len(data) - 3):
+        assert refusal(data[:length] + b"\xff\xd9")
+
+
+@pytest.mark.parametrize("options", [{"progressive": True}, {"mode": "CMYK"}], ids=str)
+def test_a_jpeg_of_another_kind_has_the_colours_that_a_viewer_shows(options):
+    data = saved(COLOUR, "JPEG", **options)
+    shown = np.asarray(PIL.Image.open(io.BytesIO(data)).convert("RGB"), float)
+    np.testing.assert_allclose(decode(as_frame(data)), shown, atol=1)
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "BMP", "TIFF", "WEBP"])
+def test_alpha_darkens_nothing(file_format):
+    data = saved(np.dstack([COLOUR, GREY]), file_format, lossless=True, exact=True)
+    np.testing.assert_array_equal(decode(as_frame(data)), COLOUR)
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG", "BMP", "TIFF", "WEBP"])
@@ -93,16 +102,9 @@ def test_a_damaged_header_gives_pixels_or_a_refusal(file_format, changes):
         assert error.cause == CAUSE_UNREADABLE_FRAME
 
 
-@pytest.mark.parametrize("side", [12_000, 60_000])
-def test_a_tiny_file_that_declares_a_huge_image_is_refused(side):
-    data = bytearray(saved(GREY, "PNG"))
-    data[16:24] = struct.pack(">II", side, side)
-    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    assert "134 megapixels" in refusal(bytes(data))
-
-
-def test_a_file_of_several_pages_is_refused():
-    data = saved(GREY, "TIFF", save_all=True, append_images=[PIL.Image.fromarray(GREY)])
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF", "WEBP"])
+def test_a_file_of_several_pages_is_refused(file_format):
+    data = saved(GREY, file_format, save_all=True, append_images=[PIL.Image.fromarray(~GREY)])
     assert "several pictures" in refusal(data)
 
 

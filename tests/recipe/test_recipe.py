@@ -1,8 +1,11 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from linewarden.contract.errors import InputError
+from linewarden.inspector import Inspector
 from linewarden.recipe import save
 from linewarden.recipe.combine import combine
 from linewarden.recipe.load import load_recipe
@@ -34,14 +37,21 @@ def test_the_version_follows_the_content_and_not_the_place(recipe, tmp_path):
     assert edit(recipe, "deadline_ms: 5000", "deadline_ms: 40").version != recipe.version
 
 
-@pytest.mark.parametrize("name", ["瓶口 2", "जांच", "cafe\u0301 (left)", "1"])
-def test_names_may_be_in_any_script(recipe, name):
+@pytest.mark.parametrize(
+    "name", ["瓶口 2", "जांच", "cafe\u0301 (left)", "1", "007", "1.10", "no", "2027-01-02"]
+)
+def test_names_may_be_in_any_script_and_stay_as_they_were_typed(recipe, name):
     assert edit(recipe, "name: toy", f"name: {name}").spec.name == name
 
 
-def test_a_file_saved_by_notepad_is_the_same_recipe(recipe):
+def test_a_leading_zero_makes_no_number_octal(recipe):
+    assert edit(recipe, "deadline_ms: 5000", "deadline_ms: 0100").spec.deadline_ms == 100
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_by_notepad_is_the_same_recipe(recipe, encoding):
     file = recipe.folder / "recipe.yaml"
-    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    file.write_text(file.read_text(), encoding, newline="\r\n")
     assert load_recipe(file).version == recipe.version
 
 
@@ -59,9 +69,13 @@ def test_a_file_saved_by_notepad_is_the_same_recipe(recipe):
         ("disposition: scrap", "region: {x: 0, y: 0, width: 9, height: 9}", "--region"),
         ("name: toy", "name: a/b", "name: a name starts with a letter or digit"),
         ("format: 1", "format: 2", "format"),
+        ("deadline_ms: 5000", "deadline_ms: yes", "deadline_ms"),
+        ("width: 128", "width: [200, 100]", "frame.width: the least comes before the most"),
+        ("name: toy", "\tname: toy", "line 4: \tname: toy"),
+        ("name: toy", "name: [toy", "line 4: name: [toy"),
         ("name: toy", "name: toy\nname: twice", "'name' appears twice"),
         ("name: toy", "name: &a toy\nother: *a", "aliases"),
-        ("name: toy", "name: " + "[" * 5000, "nested past the limit"),
+        ("name: toy", "name: " + "[" * 50, "nested past the limit"),
         ("name: toy", "name: " + "a" * 300_000, "limit of 256 KiB"),
         ("name: toy", "name: !!python/object:os.system toy", "python/object"),
     ],
@@ -76,7 +90,7 @@ def test_a_mistake_is_refused_by_name(recipe, old, new, named):
 @given(st.text("ab:-[]{}#&*!?|>'\" \n\t%,1.", max_size=30))
 def test_any_text_parses_or_is_refused(text):
     try:
-        assert isinstance(parse_yaml(text, "f"), dict | list | str | int | float | None)
+        assert isinstance(parse_yaml(text, "f"), dict | list | str | int | None)
     except InputError as error:
         assert str(error).startswith("f: ")
 
@@ -90,6 +104,15 @@ def test_every_altered_or_missing_file_is_named(recipe):
             with pytest.raises(InputError, match=file.name):
                 load_recipe(recipe.folder)
         file.write_bytes(original)
+
+
+def test_a_file_struck_off_the_checksums_is_named(recipe):
+    file = recipe.folder / "checksums.json"
+    for name in recipe.checksums:
+        rest = {key: value for key, value in recipe.checksums.items() if key != name}
+        file.write_text(json.dumps({"format": 1, "sha256": rest}))
+        with pytest.raises(InputError, match=name):
+            Inspector(recipe.folder)
 
 
 @pytest.mark.parametrize(

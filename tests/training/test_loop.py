@@ -128,6 +128,12 @@ def test_another_job_starts_afresh(job, change):
     assert fit.fit("classifier", replace(job, **change)).resumed_at == 0
 
 
+def test_a_checkpoint_that_finds_no_room_is_named(job):
+    job.checkpoint.symlink_to("/dev/full")
+    with pytest.raises(InputError, match=f"{job.checkpoint.name} could not be written: No space"):
+        loop.run(make_plan("", job), job, Position(""))
+
+
 def test_a_damaged_checkpoint_is_passed_over(job):
     interrupt(job, at=0.8)
     job.checkpoint.write_bytes(job.checkpoint.read_bytes()[:-100])

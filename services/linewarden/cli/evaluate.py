@@ -10,6 +10,7 @@ from rich.table import Column, Table
 
 from linewarden.cli.inspect import warn_of_strays
 from linewarden.cli.output import errors, printable, progress_bar, results
+from linewarden.contract.writing import require_writable, write_whole
 
 if TYPE_CHECKING:
     from linewarden.evaluation.summary import Summary
@@ -45,7 +46,7 @@ def evaluate(
     samples = group_samples(labelled.photos, loaded)
     warn_of_strays(sample.part for sample in samples)
     if report:
-        report.parent.mkdir(parents=True, exist_ok=True)
+        require_writable(report)
     with progress_bar() as bar:
         task = bar.add_task(f"Judging {len(samples)} parts", total=len(samples))
         measurement = measure(loaded, samples, lambda: bar.advance(task))
@@ -56,7 +57,7 @@ def evaluate(
     else:
         _print_summary(summary)
     if report:
-        report.write_text(render_report(measurement, summary), "utf-8")
+        write_whole(report, render_report(measurement, summary).encode())
         errors.print(printable(f"The report is in {report}"))
 
 

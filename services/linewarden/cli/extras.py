@@ -17,6 +17,10 @@ def require_plant() -> None:
     _require("the plant", "plant", _PLANT)
 
 
+def require_archive() -> None:
+    _require("reading a bucket or Parquet", "archive", ("minio", "pyarrow", "pydantic_settings"))
+
+
 def _require(who: str, extra: str, modules: Iterable[str]) -> None:
     if not all(map(find_spec, modules)):
         raise InputError(

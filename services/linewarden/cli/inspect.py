@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
+from linewarden.access.credentials import Credentials
+from linewarden.cli.connection import server_errors, with_credentials
 from linewarden.cli.output import errors, printable, results
 from linewarden.contract.errors import InputError, Undecidable
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
 from linewarden.contract.verdicts import outcome_name, to_json
+from linewarden.contract.writing import write_whole, writing
 from linewarden.parallel import in_order
 
 if TYPE_CHECKING:
@@ -27,6 +30,7 @@ SERVER_LINE = "inspect"  # so that trials stay out of the records of real lines
 _STYLES = {"OK": "green", "NOT_OK": "bold red", "NOT_DECIDABLE": "bold yellow"}
 
 
+@with_credentials
 def inspect(
     recipe: Annotated[Path, typer.Argument(metavar="RECIPE", help="The recipe's folder.")],
     paths: Annotated[
@@ -46,6 +50,8 @@ def inspect(
         float | None,
         typer.Option(metavar="X", help="List findings down to X too. No outcome changes."),
     ] = None,
+    *,
+    credentials: Credentials,
 ) -> None:
     """Judge parts from files. Exits 0 if all are OK, 1 if any is a reject, and 2 on an error.
 
@@ -71,7 +77,7 @@ def inspect(
     if server is None:
         verdicts = _judge_here(loaded, parts, overlays, min_confidence)
     else:
-        verdicts = _judge_on_server(loaded, parts, server)
+        verdicts = _judge_on_server(loaded, parts, server, credentials)
     outcomes: Counter[str] = Counter()
     start = time.perf_counter()
     for verdict in verdicts:
@@ -107,24 +113,25 @@ def _judge_here(
 
     inspector = Inspector(recipe, min_confidence=min_confidence)
     if overlays:
-        overlays.mkdir(parents=True, exist_ok=True)
+        with writing(overlays):
+            overlays.mkdir(parents=True, exist_ok=True)
 
     def judge_one(index: int) -> Verdict:
-        verdict, examinations = judge(inspector, parts[index])
+        verdict, examinations = judge(inspector, parts[index], images=bool(overlays))
         if overlays and verdict.outcome != OUTCOME_OK:
             for view, seen in examinations.items():
                 if seen.image is not None:
                     picture = draw_overlay(seen.image, seen.result, seen.heat)
                     name = _overlay_name(index, parts[index].files[view][0])
-                    (overlays / name).write_bytes(encode_png(picture))
+                    write_whole(overlays / name, encode_png(picture))
         return verdict
 
     return in_order(judge_one, range(len(parts)))
 
 
-def _judge_on_server(recipe: "Recipe", parts: list["Part"], address: str) -> Iterable[Verdict]:
-    import grpc
-
+def _judge_on_server(
+    recipe: "Recipe", parts: list["Part"], address: str, credentials: Credentials
+) -> Iterable[Verdict]:
     from linewarden.gateway.client import DEFAULT_TIMEOUT_S, Client
 
     name, timeout = recipe.spec.name, DEFAULT_TIMEOUT_S + recipe.spec.deadline_ms / 1000
@@ -144,14 +151,12 @@ def _judge_on_server(recipe: "Recipe", parts: list["Part"], address: str) -> Ite
         require_ours(verdict.recipe_version)  # the server may have been restarted with another
         return verdict
 
-    try:
-        with Client(address, line=SERVER_LINE, recipe=name, timeout=timeout) as client:
-            require_ours({info.name: info.version for info in client.recipes()}.get(name))
-            yield from in_order(judge_one, parts)
-    except grpc.RpcError as error:
-        raise InputError(
-            f"no verdict from the server at {address}: {error.code().name} ({error.details()})"
-        ) from error
+    client = Client(
+        address, line=SERVER_LINE, recipe=name, timeout=timeout, credentials=credentials
+    )
+    with server_errors(address), client:
+        require_ours({info.name: info.version for info in client.recipes()}.get(name))
+        yield from in_order(judge_one, parts)
 
 
 def _frame_or_empty(part: "Part", view: str) -> Frame:

@@ -9,6 +9,7 @@ import typer
 
 from linewarden.cli.output import errors, results
 from linewarden.contract.errors import InputError
+from linewarden.contract.writing import write_whole
 
 if TYPE_CHECKING:
     from linewarden.contract.geometry import Image
@@ -48,7 +49,7 @@ def locate(
     matcher = Matcher(part, max_angle=max_angle, scale=scale)
     matches = matcher.find(image, min_score=min_score, limit=None if every else 1)
     if draw:
-        draw.write_bytes(encode_png(_draw(image, matcher, part.shape, matches)))
+        write_whole(draw, encode_png(_draw(image, matcher, part.shape, matches)))
     if not matches:
         errors.print(f"No match scores {min_score:g} or more.")
         raise typer.Exit(1)

@@ -26,7 +26,7 @@ def paste(
     from linewarden.datasets import open_for_evaluation
     from linewarden.training.pasting import write_test_set
 
-    photos = open_for_evaluation(data, good).photos
+    photos = open_for_evaluation(data, good, bits=bits).photos
     with progress_bar() as bar:
         task = bar.add_task("Pasting defects", total=count)
         pasted = write_test_set(photos, out, count, bits, seed, lambda: bar.advance(task))

@@ -1,6 +1,7 @@
 """`linewarden train`: photos in, a recipe out."""
 
 import re
+import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import typer
 from linewarden.cli.extras import require_train
 from linewarden.cli.output import errors, printable, progress_bar, results
 from linewarden.contract.errors import InputError
+from linewarden.contract.writing import require_writable
 from linewarden.training.families import FAMILIES
 
 if TYPE_CHECKING:
@@ -113,12 +115,14 @@ def train(
     }
     options = validate(TrainOptions, {k: v for k, v in fields.items() if v is not None}, "option")
     require_train()
+    require_writable(out)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up, as on Ctrl-C
     report_training(train_with_progress(_open(data, good, options), out, options, started))
 
 
 def _open(data: Path, good: str | None, options: "TrainOptions") -> "Sequence[Path] | DataSet":
     """What the family learns from, once its problems have been told."""
-    from linewarden.datasets import DataSet, describe_data_set, open_data_set
+    from linewarden.datasets import DataSet, describe_data_set, list_problems, open_data_set
     from linewarden.training.options import FAMILY_KINDS
 
     needs: dict[str, Kind] = {"anomaly": "good", "classify": "classes", "detect": "boxes"}
@@ -131,6 +135,8 @@ def _open(data: Path, good: str | None, options: "TrainOptions") -> "Sequence[Pa
     if opened.unused:
         classes = ", ".join(f"{label} ({count})" for label, count in opened.unused.items())
         errors.print(printable(f"Only good photos are learnt from. Not used: {classes}"))
+    for line in list_problems(opened.problems):
+        errors.print(printable(line))
     return opened.good
 
 

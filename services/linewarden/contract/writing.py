@@ -21,7 +21,7 @@ def writing(path: Path) -> Iterator[None]:
 def write_whole(path: Path, data: bytes) -> None:
     """Write or replace a file. It appears whole, or else stays as it was."""
     with writing(path):
-        if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+        if _is_device(path):
             path.write_bytes(data)
             return
         with _unfinished(path, data) as file:
@@ -30,8 +30,14 @@ def write_whole(path: Path, data: bytes) -> None:
 
 def require_writable(path: Path) -> None:
     """Fail now, and not after long work, if nothing can be written beside this path."""
-    with writing(path), _unfinished(path, b"\0"):
-        pass
+    if not _is_device(path):
+        with writing(path), _unfinished(path, b"\0"):
+            pass
+
+
+def _is_device(path: Path) -> bool:
+    """Such as /dev/stdout, which is written to and never replaced."""
+    return path.is_char_device() or path.is_fifo()
 
 
 @contextmanager

@@ -1,17 +1,14 @@
 """A label's boxes, laid on the upright frame that `decode` gives."""
 
-from pathlib import Path
-
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
-from PIL.ExifTags import Base
 
 from linewarden.datasets import names
 from linewarden.datasets.examples import Labelled, Problem
 from linewarden.datasets.formats import YOLO
 from linewarden.datasets.names import Naming
 from linewarden.datasets.pairing import Pair
+from linewarden.preprocess.encoded import read_orientation
 
 NO_BOXES = "good"  # the class of a photo with an empty label
 
@@ -33,7 +30,7 @@ def lay_boxes(
     if label.format == YOLO:
         boxes *= frame
     if label.size and label.size != size and len(boxes):
-        orientation = _orientation(pair.photo) if label.size == size[::-1] else 1
+        orientation = read_orientation(pair.photo) if label.size == size[::-1] else 1
         if orientation not in (5, 6, 7, 8):
             stated, real = ("{}x{}".format(*sides) for sides in (label.size, size))
             report(f"the label is for a size of {stated}, but the photo is {real}: left out")
@@ -68,11 +65,6 @@ def _main_class(classes: tuple[str, ...], boxes: NDArray[np.float32], naming: Na
     for name, area in zip(classes, (boxes[:, 2:] - boxes[:, :2]).prod(axis=1), strict=True):
         areas[name] = areas.get(name, 0) + area
     return max(areas, key=lambda name: (not naming.is_good(name), areas[name]), default=NO_BOXES)
-
-
-def _orientation(photo: Path) -> int:
-    with PIL.Image.open(photo) as header:
-        return int(header.getexif().get(Base.Orientation, 1))
 
 
 def _upright(

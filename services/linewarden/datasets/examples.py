@@ -58,6 +58,7 @@ class TrainingPhotos:
 
     good: list[Path]
     unused: dict[str, int]  # how many photos of each other class were left out
+    problems: tuple[Problem, ...] = ()
     kind: Literal["good"] = "good"
 
 

@@ -9,7 +9,8 @@ from linewarden.contract.errors import InputError
 
 # Formats that cannot be decoded are here too: such a file must get an error, not be overlooked.
 _SUFFIX = re.compile(
-    r"\.(jp(e?g|e|2)|jfif|jxl|png|bmp|dib|tiff?|webp|gif|hei[cf]|avif|p[bgpn]m|tga|exr|raw|dng)",
+    r"\.(jp(e?g|e|2)|jfif|jxl|png|bmp|dib|tiff?|webp|gif|hei[cf]|avif|p[bgpn]m|tga|exr|raw|dng"
+    r"|j2[ck]|pcx|psd|hdr|dcm|cr[23]|nef|arw)",
     re.IGNORECASE,
 )
 _SIGNATURE = re.compile(
@@ -17,7 +18,10 @@ _SIGNATURE = re.compile(
     rb"|.{4}(ftyp(hei[cx]|mif1|avif)|jP  |JXL )",
     re.DOTALL,
 )
-_CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+_CLUTTER_FOLDERS = {
+    *("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found"),
+    *("@eaDir", "#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot"),  # of file servers
+}
 
 
 def find_images(path: Path, skip: Callable[[Path], bool] = lambda folder: False) -> list[Path]:

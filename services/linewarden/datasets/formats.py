@@ -1,34 +1,37 @@
 """Label files, as each labelling tool saves them. A file is known by its content, not its name."""
 
-import json
 import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from defusedxml import DefusedXmlException, ElementTree
 
+from linewarden.contract.errors import InputError
+from linewarden.contract.limits import MAX_LABEL_BYTES
 from linewarden.datasets import names
+from linewarden.datasets.markup import read_json, read_xml
+from linewarden.recipe.parse import read_text
 
 Box: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
 _Shapes: TypeAlias = Iterator[tuple[str, Box]]
 
 YOLO = "YOLO"
-MAX_BYTES = {".txt": 2**23, ".xml": 2**26, ".json": 2**29, ".csv": 2**29}
 
 # Cameras also leave text, XML and JSON beside their photos. A file that cannot be read, but starts
 # like this, holds labels, and the photos must not be taken for good parts.
 _LOOKS_LIKE_LABELS = {
     ".txt": re.compile(rb"^\W*\d[\d.]*([ \t,;]+-?[01]([.,]\d+)?(e-?\d+)?\b){4}", re.MULTILINE),
-    ".xml": re.compile(rb"<(annotations?\b|bndbox|box |polygon |!ENTITY)"),
+    ".xml": re.compile(rb"<(annotations?\b|bndbox|box |polygon |!ENTITY|!ATTLIST)"),
     ".json": re.compile(rb'"(bbox|shapes|annotations|rectanglelabels|shape_attributes)"\s*:'),
     ".csv": re.compile(rb"\A.*\b(x_?min|bbox|class|label)", re.IGNORECASE),
 }
+LABEL_SUFFIXES = _LOOKS_LIKE_LABELS.keys()
 _LABEL_WORDS = re.compile("annotation|label|coco|instances|classes", re.IGNORECASE)
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _UNKNOWN = "it is not Pascal VOC, YOLO, COCO, CVAT for images or LabelMe"
@@ -52,17 +55,17 @@ def read_labels(file: Path, yolo_classes: Callable[[Path], Sequence[str]]) -> li
     try:
         with file.open("rb") as stream:
             start = stream.read(2**16).replace(b"\0", b"")
-        if file.stat().st_size > MAX_BYTES[suffix]:
-            raise ValueError(f"it is past the limit of {MAX_BYTES[suffix] // 2**20} MiB")
-        if suffix == ".xml":
-            return _read_xml(file)
-        if suffix == ".json":
-            return _read_json(file)
-        if suffix == ".txt":
-            rows = tuple(_yolo_shapes(file, yolo_classes))
-            return [Label(file, YOLO if rows else "", (file.stem,), rows)]
-        raise ValueError(_UNKNOWN)
-    except (*_MALFORMED, OSError, ElementTree.ParseError) as error:
+        with _as_own_fault(file):
+            if suffix == ".xml":
+                return _read_xml(file)
+            if suffix == ".json":
+                return _read_json(file)
+            if suffix != ".txt":
+                raise ValueError(_UNKNOWN)
+            text = read_text(file, MAX_LABEL_BYTES[suffix])
+        rows = tuple(_yolo_shapes(text, lambda: yolo_classes(file)))
+        return [Label(file, YOLO if rows else "", (file.stem,), rows)]
+    except (*_MALFORMED, OSError) as error:
         certain = _LOOKS_LIKE_LABELS[suffix].search(start) or is_named_as_labels(file)
         return [Label(file, "labels" if certain else "", (file.stem,), fault=_fault(error))]
 
@@ -72,8 +75,17 @@ def is_named_as_labels(file: Path) -> bool:
     return bool(in_name) or names.holds_labels(file.parent.name)
 
 
+@contextmanager
+def _as_own_fault(file: Path) -> Iterator[None]:
+    """A label that cannot be read costs its photos, and stops no command."""
+    try:
+        yield
+    except InputError as error:
+        raise ValueError(str(error).replace(str(file), "it", 1)) from error
+
+
 def _read_xml(file: Path) -> list[Label]:
-    root = ElementTree.fromstring(file.read_bytes())
+    root = read_xml(file)
     if root.tag == "annotation":
         photo_names = file.stem, root.findtext("filename"), root.findtext("path")
         size = root.findtext("size/width"), root.findtext("size/height")
@@ -87,7 +99,7 @@ def _read_xml(file: Path) -> list[Label]:
 
 
 def _read_json(file: Path) -> list[Label]:
-    fields = json.loads(file.read_bytes())
+    fields = read_json(file)
     if "shapes" in fields:
         size = fields.get("imageWidth"), fields.get("imageHeight")
         photo_names = file.stem, fields.get("imagePath")
@@ -177,8 +189,8 @@ def _labelme_shapes(fields: dict[str, Any]) -> _Shapes:
         yield shape["label"], _around(points, line=kind in ("line", "linestrip"))
 
 
-def _yolo_shapes(file: Path, yolo_classes: Callable[[Path], Sequence[str]]) -> _Shapes:
-    for number, line in enumerate(file.read_text("utf-8-sig").splitlines(), 1):
+def _yolo_shapes(text: str, find_classes: Callable[[], Sequence[str]]) -> _Shapes:
+    for number, line in enumerate(text.splitlines(), 1):
         if not line.strip():
             continue
         try:
@@ -190,7 +202,7 @@ def _yolo_shapes(file: Path, yolo_classes: Callable[[Path], Sequence[str]]) -> _
             raise ValueError(f"line {number} is not a class number and then a box or a polygon")
         if not all(abs(value) < 2 for value in values):
             raise ValueError(f"line {number} is not in fractions of the photo's size, from 0 to 1")
-        classes = yolo_classes(file)
+        classes = find_classes()
         if classes and index >= len(classes):
             raise ValueError(f"line {number} has class {index:g}, but {len(classes)} are named")
         if is_box:  # a fifth number is a confidence
@@ -230,10 +242,4 @@ def _class_name(name: object) -> str:
 
 
 def _fault(error: Exception) -> str:
-    if isinstance(error, DefusedXmlException):
-        return "it declares XML entities, which are refused"
-    if isinstance(error, UnicodeDecodeError):
-        return "it is not saved as UTF-8"
-    if isinstance(error, json.JSONDecodeError | ElementTree.ParseError):
-        return f"it is damaged ({error})"
     return f"{error} is missing" if isinstance(error, KeyError) else str(error)

@@ -57,7 +57,12 @@ class Naming:
 
 def fold(name: str) -> str:
     """One spelling for names that differ only by case, spacing or how an accent is stored."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(composed(name).casefold().split())
+
+
+def composed(name: str) -> str:
+    """As a keyboard types it. macOS stores a file name's accents apart from their letters."""
+    return unicodedata.normalize("NFC", name)
 
 
 def split_of(name: str) -> Split | None:

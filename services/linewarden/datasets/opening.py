@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, overload
 
 from linewarden.contract.errors import InputError, Undecidable
-from linewarden.contract.frames import as_frame
+from linewarden.contract.frames import read_frame
 from linewarden.datasets import layout, names
 from linewarden.datasets.assemble import assemble
 from linewarden.datasets.boxes import lay_boxes
@@ -143,10 +143,13 @@ def _open_folders(
                 f"{layout.listed(list(others))} as defective. If that is wrong, name the folder "
                 "of good parts with --good NAME."
             )
-        return TrainingPhotos(good, dict(others))
+        return TrainingPhotos(
+            good, dict(others), (*layout.photos_passed_over(data, validated=False),)
+        )
     photos = [*splits[0], *splits[1]]
     loose = (photo.path for photo in photos if photo.label == layout.LOOSE)
     problems = [Problem(path, "is in no class folder: left out") for path in loose]
+    problems += layout.photos_passed_over(data, validated=bool(splits[1]))
     looks = _look_at_all(
         [each.path for each in photos if each.label != layout.LOOSE], bits, problems
     )
@@ -163,7 +166,8 @@ def _good_among_boxes(data: Path, pairing: Pairing, naming: Naming) -> TrainingP
     ]
     if not good:
         raise InputError(f"{data} has no good photos: it has box labels, and none is empty")
-    return TrainingPhotos(good, {"with boxes": len(pairing.pairs) - len(good)})
+    boxed = len(pairing.pairs) - len(good)
+    return TrainingPhotos(good, {"with boxes": boxed} if boxed else {}, tuple(pairing.problems))
 
 
 def _boxes_to_measure(survey: Survey, naming: Naming) -> tuple[str, Pairing] | None:
@@ -191,8 +195,8 @@ def _look_at_all(
 
     def look(path: Path) -> tuple[Path, Look | None]:
         try:
-            return path, look_at(decode(as_frame(path), bits))
-        except (Undecidable, OSError) as error:
+            return path, look_at(decode(read_frame(path), bits))
+        except Undecidable as error:
             problems.append(Problem(path, f"is unreadable, and left out: {error}"))
             return path, None
 

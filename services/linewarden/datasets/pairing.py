@@ -74,7 +74,7 @@ def _claim_photos(
     formats: Counter[str] = Counter()
     for label in _read_all(survey, splits, problems):
         place = survey.place_of_labels(label.file)
-        found = [survey.find(name, place) for name in label.photo_names]
+        found = (survey.find(name, place) for name in label.photo_names)
         photo = next((photos[0] for photos in found if len(photos) == 1), None)
         if photo:
             split = survey.split_of_photo(photo) or place.split or "train"
@@ -82,7 +82,8 @@ def _claim_photos(
                 continue
             claims[photo].append(Pair(photo, label, split))
         elif label.format and _concerns(survey, label, splits):
-            problems.append(Problem(label.file, _why_unpaired(label, any(found))))
+            several = any(survey.find(name, place) for name in label.photo_names)
+            problems.append(Problem(label.file, _why_unpaired(label, several)))
         else:
             continue
         if label.format and (label.shapes or label.fault):

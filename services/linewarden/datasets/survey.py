@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
-from linewarden.contract.errors import InputError
+from linewarden.contract.limits import MAX_SPLIT_LIST_BYTES
 from linewarden.datasets import names, yolo
 from linewarden.datasets.files import absolute, find_files, is_image, subfolders
-from linewarden.datasets.formats import MAX_BYTES
+from linewarden.datasets.formats import LABEL_SUFFIXES
 from linewarden.datasets.layout import is_test_split
 from linewarden.datasets.names import Split
+from linewarden.recipe.parse import read_text
 
 _NOT_PHOTOS = (*names.MASKS, "segmentationclass", "segmentationobject")
 _MAX_CLIMB = 2  # from x/train/images or x/images/train to x
@@ -61,7 +62,9 @@ class Survey:
         self.descriptions = sorted(filter(yolo.is_description, notes))
         lists = sorted(filter(_is_list, notes))
         others = {*self.descriptions, *lists}
-        self.label_files = [f for f in texts if f.suffix.lower() in MAX_BYTES and f not in others]
+        self.label_files = [
+            file for file in texts if file.suffix.lower() in LABEL_SUFFIXES and file not in others
+        ]
         self._named = _splits_by_name([f for f in self.label_files if f in notes], self._places)
         self._listed = self._read_splits(lists) if self.label_files else {}
 
@@ -119,10 +122,7 @@ class Survey:
             folder = absolute(source)
             yield from (photo for photo in self.photos if absolute(photo).is_relative_to(folder))
             return
-        try:
-            lines = source.read_text("utf-8-sig").splitlines()
-        except UnicodeDecodeError as error:
-            raise InputError(f"{source} is not saved as UTF-8") from error
+        lines = read_text(source, MAX_SPLIT_LIST_BYTES).splitlines()
         for line in filter(None, map(str.strip, lines)):
             yield from self.find(line, Place(split))
 
@@ -154,7 +154,7 @@ def _splits_by_name(files: Sequence[Path], places: dict[Path, Place]) -> dict[Pa
 
 
 def _is_text(file: Path) -> bool:
-    return file.suffix.lower() in MAX_BYTES or yolo.is_description(file)
+    return file.suffix.lower() in LABEL_SUFFIXES or yolo.is_description(file)
 
 
 def _is_list(file: Path) -> bool:

@@ -11,12 +11,12 @@ from typing import Any
 import yaml
 
 from linewarden.contract.errors import InputError
+from linewarden.contract.limits import MAX_CLASS_LIST_BYTES
 from linewarden.datasets import names
 from linewarden.datasets.files import absolute
 from linewarden.datasets.names import Split
-from linewarden.recipe.parse import parse_yaml
+from linewarden.recipe.parse import parse_yaml, read_text
 
-_MAX_BYTES = 64 * 2**10
 _LISTS_OF_CLASSES = re.compile(r"(classes|labels|labelmap|obj)\.txt|.*\.(names|labels)")
 
 
@@ -34,7 +34,8 @@ def class_finder(descriptions: Sequence[Path]) -> Callable[[Path], list[str]]:
     @cache
     def named_in(file: Path) -> list[str]:
         if not _is_yaml(file):
-            return [line.strip() for line in _text(file).rstrip().splitlines()]
+            lines = read_text(file, MAX_CLASS_LIST_BYTES).rstrip().splitlines()
+            return [line.strip() for line in lines]
         return _in_order(fields["names"], file) if (fields := _fields(file)) else []
 
     @cache
@@ -62,13 +63,14 @@ def split_paths(file: Path) -> Iterator[tuple[Split, Path]]:
 
 
 def _fields(file: Path) -> dict[str, Any]:
-    """Those of a data.yaml, all as text, since a class may be called no or 007. Else nothing."""
+    """Those of a data.yaml, all as text, since a class may be called null or 7. Else nothing."""
     with file.open("rb") as stream:
-        start = stream.read(_MAX_BYTES).replace(b"\0", b"")
+        start = stream.read(MAX_CLASS_LIST_BYTES).replace(b"\0", b"")
     if not re.search(rb"""\bnames["']?\s*:""", start):
         return {}
-    parse_yaml(_text(file), str(file))  # refuses bombs and doubled keys
-    fields = yaml.load(_text(file), yaml.BaseLoader)
+    text = read_text(file, MAX_CLASS_LIST_BYTES)
+    parse_yaml(text, str(file))  # refuses bombs and doubled keys
+    fields = yaml.load(text, yaml.CBaseLoader)
     return fields if isinstance(fields, dict) and "names" in fields else {}
 
 
@@ -78,15 +80,6 @@ def _in_order(classes: Any, file: Path) -> list[str]:
     if not (isinstance(classes, list) and all(each and isinstance(each, str) for each in classes)):
         raise InputError(f"{file}: names must be a list of classes, or number them from 0")
     return [each.strip() for each in classes]
-
-
-def _text(file: Path) -> str:
-    if file.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{file} is past the limit of {_MAX_BYTES // 2**10} KiB")
-    try:
-        return file.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{file} is not saved as UTF-8") from error
 
 
 def _is_yaml(file: Path) -> bool:

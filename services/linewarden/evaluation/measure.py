@@ -87,7 +87,7 @@ def measure(
     pixels, lock = PixelCounts(), threading.Lock()
 
     def measure_one(sample: Sample) -> Case:
-        verdict, examinations = judge(thorough, sample.part)
+        verdict, examinations = judge(thorough, sample.part, images=any_masks)
         frames = 0
         for view in verdict.views:
             known = (sample.has_mask(view.name) or sample.good) and any_masks and not sample.pasted

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from linewarden.aggregator.rules import undecided_view
 from linewarden.contract.errors import Undecidable
-from linewarden.contract.frames import as_frame
+from linewarden.contract.frames import read_frame, unreadable
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.contract.v1.verdict_pb2 import CAUSE_UNREADABLE_FRAME, Verdict
+from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.datasets.files import as_text
 from linewarden.datasets.names import fold
 from linewarden.inspector import Examination, Inspector
@@ -26,13 +26,9 @@ class Part:
         """The view's frame, or `Undecidable`."""
         file, *others = self.files[view]
         if others:
-            reason = f"both {as_text(file.name)} and {as_text(others[0].name)} claim this view"
-            raise Undecidable(CAUSE_UNREADABLE_FRAME, reason)
-        try:
-            return as_frame(file)
-        except OSError as error:
-            reason = f"the file cannot be opened ({error.strerror})"
-            raise Undecidable(CAUSE_UNREADABLE_FRAME, reason) from error
+            names = as_text(file.name), as_text(others[0].name)
+            raise unreadable("both {} and {} claim this view".format(*names))
+        return read_frame(file)
 
 
 def group_parts(images: Iterable[Path], views: Sequence[str]) -> list[Part]:
@@ -50,8 +46,13 @@ def group_parts(images: Iterable[Path], views: Sequence[str]) -> list[Part]:
     ]
 
 
-def judge(inspector: Inspector, part: Part) -> tuple[Verdict, dict[str, Examination]]:
-    """The part's verdict, and the pictures behind it by view."""
+def judge(
+    inspector: Inspector, part: Part, *, images: bool = False
+) -> tuple[Verdict, dict[str, Examination]]:
+    """The part's verdict, and what lies behind it by view.
+
+    Unless its `images` are wanted, memory holds one of a part's frames at a time.
+    """
     start = time.perf_counter()
     examinations = {}
     for view in part.files:
@@ -59,5 +60,7 @@ def judge(inspector: Inspector, part: Part) -> tuple[Verdict, dict[str, Examinat
             examinations[view] = inspector.examine(view, part.frame(view))
         except Undecidable as error:
             examinations[view] = Examination(undecided_view(view, error.cause, str(error)))
+        if not images:
+            examinations[view].image = None
     results = (each.result for each in examinations.values())
     return inspector.conclude(results, part.id, start), examinations

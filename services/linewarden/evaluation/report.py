@@ -129,7 +129,7 @@ def _card(measurement: Measurement, case: Case) -> Card:
             telling |= {*filter(sample.has_mask, sample.photos)}
         views = [view for view in views if view.name in telling] or views
     view = max(views, key=view_score).name
-    seen = judge(inspector, sample.part)[1].get(view)
+    seen = judge(inspector, sample.part, images=True)[1].get(view)
     pictures = draw_case(case, seen, inspector.recipe.spec.views[view]) if seen else {}
     jpegs = {
         caption: base64.b64encode(simplejpeg.encode_jpeg(picture, quality=80)).decode()

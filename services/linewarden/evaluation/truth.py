@@ -32,8 +32,7 @@ class Sample:
 
     def mask(self, view: str, frame_shape: tuple[int, ...]) -> NDArray[np.bool_]:
         """Which of the frame's pixels are marked defective."""
-        path = self.photos[view].mask
-        return read_mask(path, frame_shape) if path else np.zeros(frame_shape[:2], np.bool_)
+        return read_mask(self.photos[view], frame_shape)
 
 
 def known_classes(recipe: Recipe) -> dict[str, bool]:

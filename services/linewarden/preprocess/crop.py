@@ -18,6 +18,9 @@ from linewarden.recipe.schema import Region
 
 GRID = 16  # unless its size is fixed, a model's input is a whole number of these cells a side
 
+_MAX_STEP = 1.5  # pixels between bilinear samples that miss none
+_EVEN_PIXELS = 2**24  # samples, up to which both axes are sampled as finely as either needs
+
 
 @dataclass(frozen=True)
 class Crop:
@@ -67,16 +70,19 @@ def cut_tiles(image: Image, crop: Crop) -> Iterator[Image]:
 
 def warp(image: Image, to_image: Affine, width: int, height: int) -> Image:
     """Resample an image. Every pixel of it counts, so that shrinking skips no hairline."""
-    step = float(np.linalg.norm(to_image[:2, :2], axis=0).max())
-    factor = max(1, math.ceil(step / 1.5))  # bilinear samples 1.5 pixels apart miss none
+    steps = np.linalg.norm(to_image[:2, :2], axis=0).tolist()
+    across, down = (max(1, math.ceil(step / _MAX_STEP)) for step in steps)
+    # A line-scan strip that is squashed to a square would grow with the square of its length.
+    if width * height * max(across, down) ** 2 <= _EVEN_PIXELS:
+        across = down = max(across, down)
     fine = cv2.warpAffine(
         image,
-        (to_image @ scaling(1 / factor, 1 / factor))[:2],
-        (width * factor, height * factor),
+        (to_image @ scaling(1 / across, 1 / down))[:2],
+        (width * across, height * down),
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    if factor > 1:
+    if across * down > 1:
         fine = cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA)
     return cast(Image, fine)
 

@@ -11,9 +11,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from linewarden.contract.errors import InputError
-from linewarden.contract.limits import MAX_RECIPE_YAML_BYTES
+from linewarden.contract.limits import MAX_CHECKSUM_BYTES, MAX_RECIPE_YAML_BYTES
 from linewarden.recipe.card import ModelCard, card_path, onnx_path
-from linewarden.recipe.parse import parse_yaml, validate
+from linewarden.recipe.parse import parse_yaml, read_text, require_shorter, validate
 from linewarden.recipe.schema import Check, RecipeSpec, Strict
 
 SPEC_FILE = "recipe.yaml"
@@ -65,7 +65,8 @@ def load_recipe(path: str | os.PathLike[str]) -> Recipe:
     cards = {}
     for key, check in spec.checks():
         name = card_path(check.model)
-        card = validate(ModelCard, json.loads(_read_checked(folder, name, checksums)), name)
+        fields = _parse_json(_read_checked(folder, name, checksums), folder / name)
+        card = validate(ModelCard, fields, str(folder / name))
         _require_suited(check, card, f"{source}: {key}")
         cards[check.model] = card
     version = digest((text + json.dumps(checksums, sort_keys=True)).encode())[:16]
@@ -107,26 +108,29 @@ def _require_suited(check: Check, card: ModelCard, at: str) -> None:
 def _read_spec(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"{path.parent} is not a recipe: it has no {SPEC_FILE}")
-    if path.stat().st_size > MAX_RECIPE_YAML_BYTES:
-        raise InputError(f"{path} is past the limit of {MAX_RECIPE_YAML_BYTES // 1024} KiB")
-    try:
-        return path.read_text("utf-8-sig")  # so a BOM or CRLF makes no new version
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+    return read_text(path, MAX_RECIPE_YAML_BYTES)  # so a BOM or CRLF makes no new version
 
 
 def read_checksums(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        raise InputError(f"{path} is missing")
+    require_shorter(path, MAX_CHECKSUM_BYTES)
+    return validate(Checksums, _parse_json(path.read_bytes(), path), str(path)).sha256
+
+
+def _parse_json(data: bytes, path: Path) -> object:
     try:
-        return validate(Checksums, json.loads(path.read_bytes()), str(path)).sha256
-    except (FileNotFoundError, ValueError) as error:
-        raise InputError(f"{path} is missing or damaged") from error
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged") from error
 
 
 def _read_checked(folder: Path, name: str, checksums: Mapping[str, str]) -> bytes:
-    try:
-        data = (folder / name).read_bytes()
-    except FileNotFoundError as error:
-        raise InputError(f"{folder / name} is missing") from error
+    if name not in checksums:
+        raise InputError(f"{folder / CHECKSUM_FILE} was altered: it does not list {name}")
+    if not (folder / name).is_file():
+        raise InputError(f"{folder / name} is missing")
+    data = (folder / name).read_bytes()
     if digest(data) != checksums[name]:
         raise InputError(f"{folder / name} was altered: only {SPEC_FILE} may be edited")
     return data

@@ -2,14 +2,15 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
 
 from linewarden.contract.errors import InputError
+from linewarden.contract.writing import writing
 from linewarden.recipe.load import (
     CHECKSUM_FILE,
     SPEC_FILE,
@@ -33,6 +34,8 @@ _CLASSES_HEADER = """\
 
 def require_free(folder: Path) -> set[str]:
     """Refuse to write over anything but an earlier recipe, and say which files are that one's."""
+    if folder.is_mount():
+        raise InputError(f"{folder} is a mount point, and cannot be replaced: give a folder in it")
     if (folder / CHECKSUM_FILE).is_file():
         return set(read_checksums(folder / CHECKSUM_FILE))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -56,7 +59,10 @@ def save_recipe(folder: Path, spec: RecipeSpec, files: Mapping[str, bytes]) -> R
         SPEC_FILE: _to_yaml(spec).encode(),
         CHECKSUM_FILE: checksums.model_dump_json(indent=2).encode(),
     }
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}-") as scratch:
+    with (
+        writing(folder),
+        TemporaryDirectory(dir=target.parent, prefix=f".{target.name}-") as scratch,
+    ):
         new, old = Path(scratch, "new"), Path(scratch, "old")
         for name, data in contents.items():
             _write(new / name, data)
@@ -99,7 +105,9 @@ def _to_yaml(spec: RecipeSpec) -> str:
             for key in ("classes", "ignore"):
                 if not check[key]:
                     del check[key]
-    body = yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    # Unless it is escaped, this one character of a class's name would be read back as a space.
+    unescaped = "\x85" not in spec.model_dump_json()
+    body = yaml.safe_dump(fields, sort_keys=False, allow_unicode=unescaped, default_flow_style=None)
     has_classes = any(check.classes for _, check in spec.checks())
     return _HEADER + _CLASSES_HEADER * has_classes + body
 

@@ -59,7 +59,7 @@ FalseReject = Annotated[
     Field(ge=MIN_FALSE_REJECT, le=MAX_FALSE_REJECT),
     BeforeValidator(lambda v: float(v[:-1]) / 100 if str(v).endswith("%") else v),
 ]
-SideRange = Annotated[tuple[Side, Side], BeforeValidator(_as_range)]
+SideRange = Annotated[tuple[Side, Side], BeforeValidator(_as_range), AfterValidator(_rising)]
 CountRange = Annotated[
     tuple[NonNegativeInt, NonNegativeInt], BeforeValidator(_as_range), AfterValidator(_rising)
 ]

@@ -7,6 +7,7 @@ many cells, so its tail is taken to be Gumbel's.
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,6 +114,7 @@ def _round_up(threshold: float) -> float:
     return float(f"{threshold * 1.0001:.5g}")
 
 
+@cache
 def _reach(parts: int, rate: float) -> float:
     """How many standard deviations above the mean of so many scores the next one lies at this rate.
 

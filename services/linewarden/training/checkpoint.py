@@ -7,8 +7,11 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
+from safetensors.torch import save as serialise
 from torch import Tensor, nn
+
+from linewarden.contract.writing import write_whole
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,8 @@ def save(
     tensors = {f"networks/{name}": tensor for name, tensor in networks.state_dict().items()}
     for index, state in optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in state.items()}
-    file.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = file.with_name(f"{file.name}.unfinished")
     plain = {name: x.clone(memory_format=torch.contiguous_format) for name, x in tensors.items()}
-    save_file(plain, unfinished, {"position": json.dumps(asdict(position))})
-    unfinished.replace(file)
+    write_whole(file, serialise(plain, {"position": json.dumps(asdict(position))}))
 
 
 def restore(file: Path, networks: nn.Module, optimiser: torch.optim.Optimizer) -> None:

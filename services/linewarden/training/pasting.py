@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from linewarden.contract.errors import InputError
+from linewarden.contract.writing import writing
 from linewarden.datasets import Labelled, read_mask
 from linewarden.datasets.names import PASTED, is_pasted
 from linewarden.parallel import in_order
@@ -57,7 +58,7 @@ def write_test_set(
 
     made: Counter[str] = Counter()
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
+    with writing(out), tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
         folder = Path(scratch, "set")
         for number, photo in enumerate(real):
             # Numbered, since photos from different lots may share a name.
@@ -85,7 +86,7 @@ def _cut_out_all(
             unused[photo.path] = "it has no mask"
             continue
         image = read_image(photo.path, bits)
-        if (mask := read_mask(photo.mask, image.shape)).any():
+        if (mask := read_mask(photo, image.shape)).any():
             defects.append((photo.label, cut_out(image, mask)))
         else:
             unused[photo.path] = "its mask is empty"

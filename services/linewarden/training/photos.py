@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linewarden.contract.errors import InputError, Undecidable
-from linewarden.contract.frames import as_frame
+from linewarden.contract.frames import read_frame
 from linewarden.contract.geometry import Affine, Image, scaling
 from linewarden.contract.limits import MAX_SIDE
 from linewarden.parallel import in_order
@@ -78,8 +78,8 @@ def read_photos(
 
     def read(path: Path) -> Image | None:
         try:
-            return decode(as_frame(path), bits)
-        except (Undecidable, OSError) as error:
+            return decode(read_frame(path), bits)
+        except Undecidable as error:
             left_out[path] = str(error)
             return None
 

@@ -42,6 +42,15 @@ def _photos(training: Training) -> Iterator[str]:
     if parts < photos:
         text += f" Some are near-identical, so the different parts among them number {parts}."
     yield text
+    frame = training.learnt.frame
+    if frame.width[0] < frame.width[1] or frame.height[0] < frame.height[1]:
+        least, most = (
+            "{}x{}".format(*size) for size in zip(frame.width, frame.height, strict=True)
+        )
+        yield (
+            f"The photos differ in size, so the recipe takes frames from {least} to {most}. If the "
+            "camera has one size, give it as frame.width and frame.height in recipe.yaml."
+        )
     if training.left_out:
         reasons = [f"{path}: {reason}" for path, reason in sorted(training.left_out.items())]
         yield _listed("These were left out, and the recipe would reject them:", reasons)
@@ -188,4 +197,5 @@ def _percent(rate: float) -> str:
 
 def _listed(heading: str, lines: list[str]) -> str:
     rest = [f"and {len(lines) - _MAX_LISTED} more"] if len(lines) > _MAX_LISTED else []
-    return "\n  ".join([heading, *lines[:_MAX_LISTED], *rest])
+    own = (line.replace("\n", r"\n") for line in lines[:_MAX_LISTED])  # a name begins no line
+    return "\n  ".join([heading, *own, *rest])

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19linewarden/v1/frame.proto\x12\rlinewarden.v1\"9\n\x04View\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x14.linewarden.v1.Frame\"M\n\x05\x46rame\x12\x11\n\x07\x65ncoded\x18\x01 \x01(\x0cH\x00\x12\'\n\x03raw\x18\x02 \x01(\x0b\x32\x18.linewarden.v1.RawPixelsH\x00\x42\x08\n\x06pixels\"\x8e\x01\n\tRawPixels\x12*\n\x06\x66ormat\x18\x01 \x01(\x0e\x32\x1a.linewarden.v1.PixelFormat\x12\r\n\x05width\x18\x02 \x01(\r\x12\x0e\n\x06height\x18\x03 \x01(\r\x12\x0e\n\x06stride\x18\x04 \x01(\r\x12\x18\n\x10significant_bits\x18\x05 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x06 \x01(\x0c*\xfa\x01\n\x0bPixelFormat\x12\x1c\n\x18PIXEL_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12PIXEL_FORMAT_MONO8\x10\x01\x12\x17\n\x13PIXEL_FORMAT_MONO16\x10\x02\x12\x15\n\x11PIXEL_FORMAT_RGB8\x10\x03\x12\x15\n\x11PIXEL_FORMAT_BGR8\x10\x04\x12\x1a\n\x16PIXEL_FORMAT_BAYER_RG8\x10\x05\x12\x1a\n\x16PIXEL_FORMAT_BAYER_GR8\x10\x06\x12\x1a\n\x16PIXEL_FORMAT_BAYER_GB8\x10\x07\x12\x1a\n\x16PIXEL_FORMAT_BAYER_BG8\x10\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19linewarden/v1/frame.proto\x12\rlinewarden.v1\"9\n\x04View\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x14.linewarden.v1.Frame\"M\n\x05\x46rame\x12\x11\n\x07\x65ncoded\x18\x01 \x01(\x0cH\x00\x12\'\n\x03raw\x18\x02 \x01(\x0b\x32\x18.linewarden.v1.RawPixelsH\x00\x42\x08\n\x06pixels\"\x8e\x01\n\tRawPixels\x12*\n\x06\x66ormat\x18\x01 \x01(\x0e\x32\x1a.linewarden.v1.PixelFormat\x12\r\n\x05width\x18\x02 \x01(\r\x12\x0e\n\x06height\x18\x03 \x01(\r\x12\x0e\n\x06stride\x18\x04 \x01(\r\x12\x18\n\x10significant_bits\x18\x05 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x06 \x01(\x0c*\xaa\x02\n\x0bPixelFormat\x12\x1c\n\x18PIXEL_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12PIXEL_FORMAT_MONO8\x10\x01\x12\x17\n\x13PIXEL_FORMAT_MONO16\x10\x02\x12\x15\n\x11PIXEL_FORMAT_RGB8\x10\x03\x12\x15\n\x11PIXEL_FORMAT_BGR8\x10\x04\x12\x1a\n\x16PIXEL_FORMAT_BAYER_RG8\x10\x05\x12\x1a\n\x16PIXEL_FORMAT_BAYER_GR8\x10\x06\x12\x1a\n\x16PIXEL_FORMAT_BAYER_GB8\x10\x07\x12\x1a\n\x16PIXEL_FORMAT_BAYER_BG8\x10\x08\x12\x16\n\x12PIXEL_FORMAT_RGBA8\x10\t\x12\x16\n\x12PIXEL_FORMAT_BGRA8\x10\nb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,7 +32,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'linewarden.contract.v1.fram
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PIXELFORMAT']._serialized_start=328
-  _globals['_PIXELFORMAT']._serialized_end=578
+  _globals['_PIXELFORMAT']._serialized_end=626
   _globals['_VIEW']._serialized_start=44
   _globals['_VIEW']._serialized_end=101
   _globals['_FRAME']._serialized_start=103

@@ -41,6 +41,10 @@ class _PixelFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PixelForm
     """One byte of a Bayer mosaic whose top row starts green, blue."""
     PIXEL_FORMAT_BAYER_BG8: _PixelFormat.ValueType  # 8
     """One byte of a Bayer mosaic whose top row starts blue, green."""
+    PIXEL_FORMAT_RGBA8: _PixelFormat.ValueType  # 9
+    """Four bytes: red, green, blue, and one that is ignored."""
+    PIXEL_FORMAT_BGRA8: _PixelFormat.ValueType  # 10
+    """Four bytes: blue, green, red, and one that is ignored, as in a Windows bitmap."""
 
 class PixelFormat(_PixelFormat, metaclass=_PixelFormatEnumTypeWrapper):
     """Pixel layouts, named as in GenICam's Pixel Format Naming Convention."""
@@ -63,6 +67,10 @@ PIXEL_FORMAT_BAYER_GB8: PixelFormat.ValueType  # 7
 """One byte of a Bayer mosaic whose top row starts green, blue."""
 PIXEL_FORMAT_BAYER_BG8: PixelFormat.ValueType  # 8
 """One byte of a Bayer mosaic whose top row starts blue, green."""
+PIXEL_FORMAT_RGBA8: PixelFormat.ValueType  # 9
+"""Four bytes: red, green, blue, and one that is ignored."""
+PIXEL_FORMAT_BGRA8: PixelFormat.ValueType  # 10
+"""Four bytes: blue, green, red, and one that is ignored, as in a Windows bitmap."""
 Global___PixelFormat: _TypeAlias = PixelFormat  # noqa: Y015
 
 @_typing.final
