@@ -110,6 +110,8 @@ def test_other_files_beside_a_folder_of_images_do_not_concern_it():
     ("file", "text"),
     [
         ("1.xml", XML_BOMB),
+        ("1.xml", ""),
+        ("1.json", ""),
         ("labels/1.txt", "0 20 20 10 10"),
         ("_annotations.csv", "filename,class,xmin,ymin,xmax,ymax\n"),
         ("export.json", '[{"image": "1.png", "annotations": []}]'),

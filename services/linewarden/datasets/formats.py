@@ -22,6 +22,7 @@ Box: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
 _Shapes: TypeAlias = Iterator[tuple[str, Box]]
 
 YOLO = "YOLO"
+UNREADABLE = "labels"  # as the format of a file that holds them, in whichever
 
 # Cameras also leave text, XML and JSON beside their photos. A file that cannot be read, but starts
 # like this, holds labels, and the photos must not be taken for good parts.
@@ -67,7 +68,7 @@ def read_labels(file: Path, yolo_classes: Callable[[Path], Sequence[str]]) -> li
         return [Label(file, YOLO if rows else "", (file.stem,), rows)]
     except (*_MALFORMED, OSError) as error:
         certain = _LOOKS_LIKE_LABELS[suffix].search(start) or is_named_as_labels(file)
-        return [Label(file, "labels" if certain else "", (file.stem,), fault=_fault(error))]
+        return [Label(file, UNREADABLE if certain else "", (file.stem,), fault=_fault(error))]
 
 
 def is_named_as_labels(file: Path) -> bool:

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
 from linewarden.datasets import yolo
 from linewarden.datasets.examples import Problem
 from linewarden.datasets.files import absolute
-from linewarden.datasets.formats import YOLO, Label, is_named_as_labels, read_labels
+from linewarden.datasets.formats import UNREADABLE, YOLO, Label, is_named_as_labels, read_labels
 from linewarden.datasets.names import Naming, Split
 from linewarden.datasets.survey import Survey
 
@@ -105,7 +105,9 @@ def _read_all(
         for label in read_labels(file, lambda file: classes_in(file.parent)):
             if label.format == YOLO and not classes_in(file.parent):
                 unnamed = file.parent
-            yield label
+            # A failed export leaves such files, and their photos are not good parts for that.
+            is_lost = photos and label.fault and not file.stat().st_size
+            yield replace(label, format=UNREADABLE) if is_lost else label
     if unnamed:
         problems.append(Problem(unnamed, "no data.yaml or classes.txt names the class numbers"))
 

@@ -54,7 +54,7 @@ def load_recipe(path: str | os.PathLike[str]) -> Recipe:
     folder = Path(path).parent if Path(path).name == SPEC_FILE else Path(path)
     source = str(folder / SPEC_FILE)
     text = _read_spec(folder / SPEC_FILE)
-    spec = validate(RecipeSpec, parse_yaml(text, source), source)
+    spec = validate(RecipeSpec, parse_yaml(text, source) or {}, source)
     checksums = read_checksums(folder / CHECKSUM_FILE)
     for name in checksums:
         _read_checked(folder, name, checksums)

@@ -70,7 +70,7 @@ def parse_yaml(text: str, source: str) -> Any:
         # What is never closed is noticed only later, so its start is shown too.
         marks = filter(None, (error.context_mark, error.problem_mark))
         numbers = dict.fromkeys(min(mark.line, len(lines) - 1) for mark in marks)
-        shown = "".join(f"\n  line {number + 1}: {lines[number][:100]}" for number in numbers)
+        shown = "".join(f"\n  line {number + 1}: {lines[number][:100]!r}" for number in numbers)
         raise InputError(f"{source}: {error.problem}{shown}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{source}: {error}") from error
