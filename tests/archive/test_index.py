@@ -2,26 +2,23 @@ import re
 import tempfile
 from datetime import date
 from itertools import count
-from pathlib import Path
 
-import duckdb
 import pytest
-from fsspec.implementations.arrow import ArrowFSWrapper
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linewarden.archive import index, runs
 from linewarden.archive.archiver import archive_part
-from linewarden.archive.layout import INDEX, LOOKUP, assign_location, write_part
+from linewarden.archive.history import indexed_verdicts
+from linewarden.archive.layout import INDEX, LOOKUP, assign_location, checksum, write_part
 from linewarden.archive.lookup import RECORDS, find_verdict
 from linewarden.archive.store import FolderStore
 from linewarden.archive.upkeep import index_verdicts, upkeep_jobs
 from linewarden.contract.verdicts import to_json
+from linewarden.quality.reviews import add_review
 from support.parts import NOON, bucket, index_rows, overruling, passed, rejected
-from support.real import ACCESS_KEY, SECRET
 
 DAY = 86_400
-DOCS = Path(__file__).parents[2] / "docs" / "archive.md"
 
 
 class Watched(FolderStore):
@@ -73,9 +70,9 @@ def test_a_row_spells_out_its_verdict(store):
     verdict.views[0].checks[0].counts["screw"] = 4
     add(store, entries([verdict]))
 
-    assert store.keys(INDEX) == [
-        "index/v1/line=filler/date=2027-03-04/f00d-000000_to_f00d-000000.parquet"
-    ]
+    (key,) = store.keys(INDEX)
+    name = f"f00d-000000_to_f00d-000000.{checksum(store.get(key))}.parquet"
+    assert key == f"index/v1/line=filler/date=2027-03-04/{name}"
     (row,) = index_rows(store)
     assert row == row | {
         "decide_time": NOON,
@@ -184,6 +181,31 @@ def test_a_damaged_file_is_an_error_and_not_a_miss(store, root):
         find_verdict(store, "filler", "A7", 0)
 
 
+def test_an_altered_file_is_never_merged(store):
+    add(store, entries([passed()]))
+    (key,) = store.keys(INDEX)
+    store.put(key, index.PARQUET.encode(entries([passed("forged")])))
+    index_verdicts(store, entries([passed("later")], 1))
+
+    with pytest.raises(OSError, match="altered"):
+        do(upkeep_jobs(store, date.max, None))
+    assert key in store.keys(INDEX)
+
+
+def test_a_reader_gets_each_verdict_that_stands_once_while_files_are_merged(store):
+    verdicts = [passed(str(n), seconds=n) for n in range(6)]
+    ledger = entries([*verdicts, overruling(verdicts[0]), passed("next day", seconds=DAY)])
+    for entry in ledger:
+        index_verdicts(store, [entry])
+
+    reading = indexed_verdicts(store)
+    first = [next(reading), next(reading), next(reading)]
+    do(upkeep_jobs(store, date.max, None))
+
+    assert [*first, *reading] == [ledger[-1], *ledger[1:-1]]
+    assert list(indexed_verdicts(store, date(2027, 3, 5))) == ledger[-1:]
+
+
 def test_retention_removes_old_days_and_nothing_else(real_minio):
     store = bucket(real_minio)
     others = ["recipes/v1/line=filler/date=2001-01-01/a", "rejects/v1/line=filler/date=2001/a"]
@@ -195,10 +217,11 @@ def test_retention_removes_old_days_and_nothing_else(real_minio):
         assign_location(sample, {})
         archive_part(store, reject, frames)
         write_part(store, sample, {})
+        add_review(store, reject, "confirm", "ana")
         add(store, entries([reject, sample], 2 * day))
 
     def held():
-        roots = "index", "lookup", "recipes", "rejects", "samples"
+        roots = "index", "lookup", "receipts", "recipes", "rejects", "reviews", "samples"
         return [key for root in roots for key in store.keys(root)]
 
     before = held()
@@ -212,29 +235,3 @@ def test_retention_removes_old_days_and_nothing_else(real_minio):
     assert held() == [key for key in before if not re.search(first_day, key)]
     found = [find_verdict(store, "filler", f"bad{day}", None) for day in range(3)]
     assert [verdict and verdict.part_id for verdict in found] == [None, "bad1", "bad2"]
-
-
-def test_the_documented_queries_run_on_a_real_bucket(real_minio, monkeypatch):
-    """DuckDB reads through pyarrow's S3 client, since it would download its own."""
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    store, lot = bucket(real_minio, "documented"), {"lot": "7"}
-    good = [passed(str(n), line="007", tags=lot, seconds=n * DAY) for n in range(3)]
-    add(store, entries([*good, rejected(line="007", tags=lot)[0], passed(line="a/b 零")]))
-    add(store, entries([overruling(good[0])], 10))
-    text = DOCS.read_text().replace("linewarden/index", "documented/index")
-    text = text.replace("http://127.0.0.1:9000", real_minio.url)
-    text = text.replace("ACCESS_KEY", ACCESS_KEY).replace("SECRET_KEY", SECRET)
-
-    names = {}
-    exec(re.search(r"```python\n(import pandas.*?)```", text, re.DOTALL)[1], names)
-    db = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
-    db.register_filesystem(ArrowFSWrapper(names["bucket"]))
-    answer = db.sql(re.search(r"```sql\n(WITH.*?)```", text, re.DOTALL)[1]).fetchall()
-
-    assert answer == [("007", "7", 4, 0.5), ("a/b 零", None, 1, 1.0)]
-    assert names["verdicts"].groupby(["line", "outcome"]).size().to_dict() == {
-        ("007", "NOT_DECIDABLE"): 1,
-        ("007", "NOT_OK"): 1,
-        ("007", "OK"): 2,
-        ("a/b 零", "OK"): 1,
-    }

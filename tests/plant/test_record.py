@@ -21,7 +21,7 @@ from linewarden.contract.v1.verdict_pb2 import (
 )
 from linewarden.gateway.ledger import NoRoom, UnknownCursor
 from linewarden.plant.ledger import RedisLedger
-from linewarden.plant.member import open_bucket
+from linewarden.plant.settings import open_bucket
 from support.servers import eventually, refused
 from support.toy import bad_png, good_png, toy_recipe
 

@@ -14,7 +14,7 @@ from linewarden.gateway.client import Client
 from linewarden.plant import replica
 from linewarden.plant.launcher.folder import short_path
 from linewarden.plant.load import Load
-from linewarden.plant.member import open_bucket
+from linewarden.plant.settings import open_bucket
 from support.command import run
 from support.real import free_port
 from support.toy import bad_png, good_png, toy_recipe

@@ -15,6 +15,7 @@ from linewarden.archive.receipts import leave_receipt
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import Verdict
+from linewarden.observe.traces import following
 
 log = logging.getLogger(__name__)
 
@@ -98,10 +99,12 @@ class Archiver(Chore):
             raise error
 
     def _write(self, verdict: Verdict, frames: Mapping[str, Frame]) -> None:
-        if all(view.name in frames for view in verdict.views if view.frame.archive_file):
-            self._keep(verdict, frames)
-        else:
-            log.info("%s was overruled, or another replica archived it", verdict.archive_location)
+        name = verdict.line, verdict.part_id, verdict.attempt
+        with following("archive", name, verdict.traceparent):
+            if all(view.name in frames for view in verdict.views if view.frame.archive_file):
+                self._keep(verdict, frames)
+            else:
+                log.info("the part was overruled, or another replica archived it")
 
 
 def _waves(batch: list[Entry]) -> Iterator[list[Entry]]:

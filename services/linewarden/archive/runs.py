@@ -60,12 +60,13 @@ def list_runs(store: ObjectStore, folder: str) -> list[Run]:
 
 def read_runs(store: ObjectStore, folder: str) -> Iterator[tuple[Run, bytes]]:
     """Runs that hold all the folder's verdicts, in order. They overlap if a merge came between."""
-    runs, reached = list_runs(store, folder), ""
+    runs, reached, gone = list_runs(store, folder), "", set()
     while run := next((each for each in runs if each.last > reached), None):
         try:
             data = store.get(run.key)
         except FileNotFoundError:
-            runs = [each for each in list_runs(store, folder) if each != run]
+            gone.add(run)
+            runs = [each for each in list_runs(store, folder) if each not in gone]
         else:
             reached = run.last
             yield run, data

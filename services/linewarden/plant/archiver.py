@@ -16,8 +16,8 @@ from linewarden.archive.upkeep import Job, index_verdicts, upkeep_jobs
 from linewarden.gateway.ledger import UnknownCursor
 from linewarden.plant.ledger import RedisLedger
 from linewarden.plant.load import Gauge, Load, Stopwatch
-from linewarden.plant.member import open_bucket, open_ledger
-from linewarden.plant.settings import Settings
+from linewarden.plant.member import open_ledger
+from linewarden.plant.settings import Settings, open_bucket
 
 _THREADS = 8  # a PUT mostly waits
 _MAY_WAIT_S = 30.0  # in the outbox, for the autoscaler's purposes
