@@ -4,6 +4,7 @@ import json
 import re
 
 from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 
 from linewarden.contract.v1.verdict_pb2 import Outcome, Verdict
 
@@ -21,10 +22,10 @@ def outcome_name(outcome: Outcome.ValueType) -> str:
     return Outcome.Name(outcome).removeprefix("OUTCOME_")
 
 
-def to_json(verdict: Verdict) -> str:
+def to_json(message: Message) -> str:
     """One line in protobuf's JSON mapping, with the proto's field names and its zeros spelt out."""
     fields = MessageToDict(
-        verdict, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+        message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
     text = json.dumps(fields, ensure_ascii=False)
     # JSON allows these as they are, but they end a line for some readers, or steer a terminal.
