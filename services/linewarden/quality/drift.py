@@ -186,6 +186,7 @@ class Monitor:
             return dict(self._raised)
 
     def readings(self) -> list[Reading]:
+        """Those of the line that was heard from last come last."""
         with self._lock:
             return [
                 _reading(name, recipe, drift)

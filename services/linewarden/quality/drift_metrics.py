@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from linewarden.observe.labels import MAX_LINES
 from linewarden.quality.drift import Alarm, Monitor, Reading
 
 _LABELS = ("line", "recipe", "kind", "view", "check")
@@ -30,8 +31,11 @@ class DriftCollector(Collector):
             "The median of the latest parts: 0 as calibrated, and -1 and 1 at the limits.",
             labels=_LABELS,
         )
-        for reading in self._monitor.readings():
-            ratio.add_metric(_labels(reading), reading.ratio)
+        readings = self._monitor.readings()
+        latest = set([*dict.fromkeys(reading.line for reading in readings)][-MAX_LINES:])
+        for reading in readings:
+            if reading.line in latest:
+                ratio.add_metric(_labels(reading), reading.ratio)
         yield ratio
 
 
