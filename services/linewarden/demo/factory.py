@@ -8,7 +8,7 @@ from linewarden.contract.verdicts import CHALLENGE_TAG
 from linewarden.demo.line import LINE, Part, make_parts, send_parts
 from linewarden.demo.render import Station
 
-SLIPPED = Station(light=0.7, lamp_turn=70)
+SLIPPED = Station(light=0.75, lamp_turn=25)
 
 _SOUND_PARTS, _SLIPPED_PARTS = 100, 400  # of the lamp's line, after which it is put right
 _WORN_MOULD = "5"
