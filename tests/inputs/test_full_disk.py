@@ -89,7 +89,9 @@ def test_serve_passes_no_part_until_there_is_room(disk, hurried, connect, stack,
 
     server = stack.enter_context(subprocess.Popen(command, **pipes))
     stack.callback(server.kill)
-    client = connect(server.stdout.readline().split()[-1])
+    announced = server.stdout.readline()
+    assert announced.startswith("listening on "), server.stderr.read()
+    client = connect(announced.split()[-1])
     told = [client.inspect(good, "before")]
     with disk.full():
         told += [client.inspect(good, "good"), client.inspect(bad, "bad")]

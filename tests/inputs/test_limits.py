@@ -6,22 +6,28 @@ import re
 import subprocess
 import sys
 import tracemalloc
+from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from linewarden.archive.layout import locations, read_part
+from linewarden.archive.store import FolderStore
 from linewarden.contract import limits
 from linewarden.contract.errors import Undecidable
 from linewarden.contract.frames import as_frame, require_size
 from linewarden.contract.geometry import scaling
 from linewarden.contract.v1 import verdict_pb2 as v
 from linewarden.datasets import open_for_evaluation
+from linewarden.plant.settings import open_bucket
 from linewarden.preprocess.crop import warp
 from support import bombs
 from support.in_process import run_here
-from support.servers import archived, running, serve_process
+from support.servers import archived, eventually, running, serve_process
+from support.stages import Stages
 from support.toy import bad_png, good_image, good_png, toy_recipe, toy_view
 
 ROOT = Path(__file__).parents[2]
@@ -54,36 +60,58 @@ def test_a_16k_strip_may_have_8192_lines():
         require_size(16_384, 8193)
 
 
-@pytest.mark.parametrize(("width", "height"), [(9344, 7000), (16_384, 1024)])
-def test_a_large_frame_is_judged_to_its_last_corner_and_archived(width, height, tmp_path, connect):
+@pytest.fixture(params=["embedded", "plant"])
+def serve(request, stack, tmp_path):
+    """Starts either size on some recipes, and returns its address and its archive."""
+
+    def embedded(*recipes):
+        address = stack.enter_context(running(recipes, tmp_path / "data"))
+        return address, FolderStore(tmp_path / "data" / "archive")
+
+    def plant(*recipes):
+        address = stages.serve(*recipes, triton_address=triton.url)
+        stages.start("archiver")
+        return address, open_bucket(stages.settings)
+
+    if request.param == "embedded":
+        yield embedded
+        return
+    settings, triton = map(request.getfixturevalue, ("real_settings", "real_triton"))
+    with closing(Stages(settings)) as stages:
+        yield plant
+
+
+@pytest.mark.slow
+def test_the_largest_parts_are_judged_to_their_last_corner_and_archived(serve, tmp_path, connect):
     view = toy_view()
-    view["frame"] |= {"width": [128, width], "height": [96, height]}
-    recipe = toy_recipe(tmp_path / "recipe", views={"top": view}, deadline_ms=600_000)
-    image = np.tile(good_image(), (-(-height // 96), width // 128))[:height]
-    image[-16:, -16:] = 255
+    view["frame"] |= {"width": [128, 16_384], "height": [96, 7000]}
+    views = {f"相机 {number}": view for number in range(limits.MAX_VIEWS)}
+    recipe = toy_recipe(tmp_path / "recipe", views=views, deadline_ms=600_000)
+    frames = {}
+    for name, size in zip_longest(views, [(9344, 7000), (16_384, 1024)], fillvalue=(128, 96)):
+        image = np.tile(good_image(), (-(-size[1] // 96), size[0] // 128))[: size[1]]
+        image[-16:, -16:] = 255
+        frames[name] = as_frame(image)
 
-    with running([recipe], tmp_path / "data") as address:
-        verdict = connect(address, timeout=600).inspect(image, "A7")
-        assert archived(tmp_path / "data", verdict)[1] == {"top": as_frame(image)}
+    address, archive = serve(recipe)
+    verdict = connect(address, timeout=600).inspect(frames, "A7")
 
-    (finding,) = verdict.views[0].checks[0].findings
-    box = finding.box
-    assert (box.x + box.width, box.y + box.height) == (width, height)
+    assert (verdict.outcome, len(verdict.views)) == (v.OUTCOME_NOT_OK, 32), verdict.reason
+    for result in verdict.views:
+        (finding,), raw = result.checks[0].findings, frames[result.name].raw
+        box = finding.box
+        assert (box.x + box.width, box.y + box.height) == (raw.width, raw.height)
+    eventually(lambda: locations(archive))
+    assert read_part(archive, verdict.archive_location)[1] == frames
 
 
-def test_a_part_may_have_32_views_and_no_more(tmp_path, connect):
+def test_a_folder_may_hold_32_views_and_a_recipe_no_more(tmp_path):
     views = [f"相机 {number}" for number in range(32)]
-    recipe = toy_recipe(tmp_path / "recipe", views=views, deadline_ms=60_000)
-    frames = {view: good_png(n) for n, view in enumerate(views)} | {views[-1]: bad_png()}
+    recipe = toy_recipe(tmp_path / "recipe", views=views)
     (tmp_path / "A7").mkdir()
-    for view, frame in frames.items():
-        (tmp_path / "A7" / f"{view}.png").write_bytes(frame)
-
-    with running([recipe], tmp_path / "data") as address:
-        verdict = connect(address).inspect(frames, "A7")
-        assert archived(tmp_path / "data", verdict)[1].keys() == frames.keys()
-    here = json.loads(run_here("inspect", recipe.folder, tmp_path / "A7", "--json").stdout)
-    assert (verdict.outcome, here["reason"]) == (v.OUTCOME_NOT_OK, verdict.reason)
+    for view in views:
+        (tmp_path / "A7" / f"{view}.png").write_bytes(good_png())
+    assert run_here("inspect", recipe.folder, tmp_path / "A7").exit_code == 0
     with pytest.raises(ValidationError, match="at most 32"):
         toy_recipe(tmp_path / "more", views=[*views, "one more"])
 
