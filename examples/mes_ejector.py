@@ -4,6 +4,7 @@
     python examples/mes_ejector.py PHOTO...
 
 Each photo stands for a part that passes the camera, and reaches the ejector a fixed time later.
+For a secured server, set LINEWARDEN_TOKEN and LINEWARDEN_CA.
 """
 
 import argparse

@@ -8,7 +8,6 @@ from queue import SimpleQueue
 
 import grpc
 import psutil
-import pytest
 from grpc import StatusCode
 
 from linewarden.access.credentials import Credentials
@@ -144,7 +143,6 @@ def test_every_call_of_the_async_client_carries_the_token(start, recipe, tokens,
     asyncio.run(call())
 
 
-@pytest.mark.slow
 def test_a_stranger_cannot_make_the_server_hold_a_message(recipe, tokens, tmp_path, monkeypatch):
     grant(tokens, "mes", "inspect")
     monkeypatch.setenv("LINEWARDEN_TOKENS", str(tokens))

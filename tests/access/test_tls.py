@@ -168,6 +168,13 @@ def test_files_that_do_not_fit_stop_the_start(authority):
             Door(Security(None, *files))
 
 
+def test_a_client_names_a_file_of_its_own_that_does_not_fit(authority):
+    (cert, key), (_, other_key) = authority.issue("one"), authority.issue("other")
+    for files, reason in [((key,), "does not hold"), ((None, cert, other_key), "and its key")]:
+        with pytest.raises(InputError, match=reason):
+            Client("127.0.0.1:0", credentials=Credentials("", *files))
+
+
 def test_a_taken_http_port_is_refused(start_http):
     server = serving_http(hello, start_http(), Door())
 

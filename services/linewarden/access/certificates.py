@@ -1,4 +1,4 @@
-"""A server's certificate and key, proven to belong together."""
+"""Certificates and their keys, proven to belong together."""
 
 import ssl
 from dataclasses import dataclass, field
@@ -21,13 +21,13 @@ class Certificate:
 
 
 def watch_certificate(cert: Path, key: Path, client_ca: Path | None) -> Watched[Certificate]:
-    from cryptography import x509  # 10 MB that a server without TLS is spared
+    from cryptography import x509  # a server without TLS is spared its memory
 
     def context(authority: Path | None) -> ssl.SSLContext:
         made = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        made.load_cert_chain(cert, key, password="")  # or OpenSSL would ask at the terminal
+        load_pair(made, cert, key)
         if authority:
-            made.load_verify_locations(authority)
+            load_authority(made, authority)
             made.verify_mode = ssl.CERT_REQUIRED
             # A resumed session would outlive the withdrawal of its authority.
             made.num_tickets = 0
@@ -35,17 +35,27 @@ def watch_certificate(cert: Path, key: Path, client_ca: Path | None) -> Watched[
         return made
 
     def parse(chain: bytes, private: bytes, authority: bytes | None = None) -> Certificate:
+        plain, mutual = context(None), context(client_ca)
         try:
             expiry = min(c.not_valid_after_utc for c in x509.load_pem_x509_certificates(chain))
-            plain = context(None)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"{cert} and {key} are not a PEM certificate and its key, with no password"
-            ) from error
-        try:
-            mutual = context(client_ca)
-        except OSError as error:
-            raise InputError(f"{client_ca} does not hold PEM certificates") from error
+        except ValueError as error:
+            raise InputError(f"{cert} does not hold PEM certificates") from error
         return Certificate(chain, private, authority, expiry.timestamp(), plain, mutual)
 
     return Watched([cert, key, client_ca] if client_ca else [cert, key], parse)
+
+
+def load_pair(context: ssl.SSLContext, cert: Path, key: Path) -> None:
+    try:
+        context.load_cert_chain(cert, key, password="")  # or OpenSSL would ask at the terminal
+    except OSError as error:
+        raise InputError(
+            f"{cert} and {key} are not a PEM certificate and its key, with no password"
+        ) from error
+
+
+def load_authority(context: ssl.SSLContext, path: Path) -> None:
+    try:
+        context.load_verify_locations(path)
+    except OSError as error:
+        raise InputError(f"{path} does not hold PEM certificates") from error

@@ -2,11 +2,13 @@
 
 import os
 import re
+import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from linewarden.access.addresses import stays_local
+from linewarden.access.certificates import load_authority, load_pair
 from linewarden.access.watched import read_file
 from linewarden.contract.errors import InputError
 
@@ -58,6 +60,14 @@ class Credentials:
             return self.tls
         asked = self.ca or self.client_cert or self.server_name
         return bool(asked or (self.token and not stays_local(address)))
+
+    def check_files(self) -> None:
+        """Of a wrong one, gRPC would say only that the server is unavailable."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self.ca:
+            load_authority(context, self.ca)
+        if self.client_cert and self.client_key:
+            load_pair(context, self.client_cert, self.client_key)
 
 
 def read_secret(path: Path) -> str:

@@ -157,7 +157,9 @@ def _editing(path: Path) -> Iterator[list[Token]]:
         yield tokens
         entries = [token.model_dump(mode="json", exclude_none=True) for token in tokens]
         document = {"format": 1, "tokens": entries}
-        text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
+        text = yaml.safe_dump(
+            document, sort_keys=False, default_flow_style=None, allow_unicode=True
+        )
         write_privately(path, _HEADING + text)
         os.fsync(folder)
     finally:

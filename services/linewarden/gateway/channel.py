@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import grpc
@@ -64,12 +63,13 @@ def open_async_channel(address: str, credentials: Credentials) -> grpc.aio.Chann
 
 
 def _tls(credentials: Credentials) -> tuple[grpc.ChannelCredentials, list[tuple[str, Any]]]:
-    def pem(path: Path | None) -> bytes | None:
-        return read_file(path) if path else None
-
+    options: list[tuple[str, Any]] = [*_OPTIONS]
+    if credentials.server_name:
+        options.append(("grpc.ssl_target_name_override", credentials.server_name))
     files = credentials.ca, credentials.client_key, credentials.client_cert
-    name = [("grpc.ssl_target_name_override", n) for n in [credentials.server_name] if n]
-    return grpc.ssl_channel_credentials(*map(pem, files)), [*_OPTIONS, *name]
+    pems = [read_file(path) if path else None for path in files]
+    credentials.check_files()
+    return grpc.ssl_channel_credentials(*pems), options
 
 
 class _Bearer(
@@ -87,5 +87,5 @@ class _Bearer(
         metadata = (*(details.metadata or ()), *self._metadata)
         return continuation(details._replace(metadata=metadata), request)
 
-    intercept_unary_unary = intercept_unary_stream = _send
-    intercept_stream_unary = intercept_stream_stream = _send
+    intercept_unary_unary = intercept_unary_stream = _send  # type: ignore[assignment]
+    intercept_stream_unary = intercept_stream_stream = _send  # type: ignore[assignment]

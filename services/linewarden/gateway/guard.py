@@ -35,7 +35,7 @@ class Guard(grpc.aio.ServerInterceptor):
         self._door = door
         self._streams: dict[asyncio.Timeout, tuple[str | None, Caller]] = {}
 
-    async def intercept_service(  # type: ignore[override]
+    async def intercept_service(
         self,
         continuation: Callable[[grpc.HandlerCallDetails], Awaitable["_Handler | None"]],
         details: grpc.HandlerCallDetails,

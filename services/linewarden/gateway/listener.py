@@ -105,4 +105,5 @@ def _renewing(certificate: Watched[Certificate]) -> grpc.ServerCredentials:
         earlier, given = given, certificate.value
         return None if given is earlier else configuration()
 
-    return grpc.dynamic_ssl_server_credentials(configuration(), newer, bool(given.client_ca))
+    mutual = given.client_ca is not None
+    return grpc.dynamic_ssl_server_credentials(configuration(), newer, mutual)  # type: ignore[arg-type]

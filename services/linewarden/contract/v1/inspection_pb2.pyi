@@ -318,7 +318,7 @@ class WatchVerdictsRequest(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     ONLY_NEW_FIELD_NUMBER: _builtins.int
     line: _builtins.str
-    """Only this line's. Empty means every line's."""
+    """Only this line's. Empty means every line's, which needs a token for all lines."""
     cursor: _builtins.str
     """Start after the verdict that came with this cursor."""
     only_new: _builtins.bool

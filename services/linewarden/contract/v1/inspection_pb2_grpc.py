@@ -44,10 +44,15 @@ class InspectionServiceStub:
     Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
     ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
 
+    Tokens. A server that has tokens needs the metadata `authorization: Bearer TOKEN` on every call.
+    A stream ends when its token is revoked.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
 
+    UNAUTHENTICATED     The token is missing, wrong or revoked.
+    PERMISSION_DENIED   The token lacks the role, or is not for the line.
     INVALID_ARGUMENT    No part id, an id or tags past a limit, an unknown or doubled view, or no
     recipe named when there are several. Do not retry.
     NOT_FOUND           No such recipe, or no such verdict.
@@ -116,10 +121,15 @@ class InspectionServiceServicer:
     Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
     ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
 
+    Tokens. A server that has tokens needs the metadata `authorization: Bearer TOKEN` on every call.
+    A stream ends when its token is revoked.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
 
+    UNAUTHENTICATED     The token is missing, wrong or revoked.
+    PERMISSION_DENIED   The token lacks the role, or is not for the line.
     INVALID_ARGUMENT    No part id, an id or tags past a limit, an unknown or doubled view, or no
     recipe named when there are several. Do not retry.
     NOT_FOUND           No such recipe, or no such verdict.
@@ -154,6 +164,10 @@ class InspectionServiceServicer:
         the stream ends once every part on it is answered. Read while you write: the server stops
         reading a stream that has 1,024 answers outstanding. If a stream breaks, its parts still get
         their verdicts, which GetVerdict returns.
+
+        A stream stays with one gateway, which never cuts it for its age. To let a plant's gateways
+        share the work, send on a new stream every minute or so, close your side of the old one, and
+        read that to its end.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -240,10 +254,15 @@ class InspectionService:
     Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
     ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
 
+    Tokens. A server that has tokens needs the metadata `authorization: Bearer TOKEN` on every call.
+    A stream ends when its token is revoked.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
 
+    UNAUTHENTICATED     The token is missing, wrong or revoked.
+    PERMISSION_DENIED   The token lacks the role, or is not for the line.
     INVALID_ARGUMENT    No part id, an id or tags past a limit, an unknown or doubled view, or no
     recipe named when there are several. Do not retry.
     NOT_FOUND           No such recipe, or no such verdict.

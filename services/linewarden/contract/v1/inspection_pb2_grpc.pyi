@@ -45,10 +45,15 @@ class InspectionServiceStub:
     Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
     ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
 
+    Tokens. A server that has tokens needs the metadata `authorization: Bearer TOKEN` on every call.
+    A stream ends when its token is revoked.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
 
+      UNAUTHENTICATED     The token is missing, wrong or revoked.
+      PERMISSION_DENIED   The token lacks the role, or is not for the line.
       INVALID_ARGUMENT    No part id, an id or tags past a limit, an unknown or doubled view, or no
                           recipe named when there are several. Do not retry.
       NOT_FOUND           No such recipe, or no such verdict.
@@ -82,6 +87,10 @@ class InspectionServiceStub:
     the stream ends once every part on it is answered. Read while you write: the server stops
     reading a stream that has 1,024 answers outstanding. If a stream breaks, its parts still get
     their verdicts, which GetVerdict returns.
+
+    A stream stays with one gateway, which never cuts it for its age. To let a plant's gateways
+    share the work, send on a new stream every minute or so, close your side of the old one, and
+    read that to its end.
     """
     GetVerdict: _grpc.UnaryUnaryMultiCallable[_inspection_pb2.GetVerdictRequest, _inspection_pb2.GetVerdictResponse]
     """Returns a verdict on record. If the part is being inspected, it waits for that verdict."""
@@ -116,10 +125,15 @@ class InspectionServiceAsyncStub(InspectionServiceStub):
     Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
     ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
 
+    Tokens. A server that has tokens needs the metadata `authorization: Bearer TOKEN` on every call.
+    A stream ends when its token is revoked.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
 
+      UNAUTHENTICATED     The token is missing, wrong or revoked.
+      PERMISSION_DENIED   The token lacks the role, or is not for the line.
       INVALID_ARGUMENT    No part id, an id or tags past a limit, an unknown or doubled view, or no
                           recipe named when there are several. Do not retry.
       NOT_FOUND           No such recipe, or no such verdict.
@@ -150,6 +164,10 @@ class InspectionServiceAsyncStub(InspectionServiceStub):
     the stream ends once every part on it is answered. Read while you write: the server stops
     reading a stream that has 1,024 answers outstanding. If a stream breaks, its parts still get
     their verdicts, which GetVerdict returns.
+
+    A stream stays with one gateway, which never cuts it for its age. To let a plant's gateways
+    share the work, send on a new stream every minute or so, close your side of the old one, and
+    read that to its end.
     """
     GetVerdict: _aio.UnaryUnaryMultiCallable[_inspection_pb2.GetVerdictRequest, _inspection_pb2.GetVerdictResponse]  # type: ignore[assignment]
     """Returns a verdict on record. If the part is being inspected, it waits for that verdict."""
@@ -183,10 +201,15 @@ class InspectionServiceServicer(metaclass=_abc_1.ABCMeta):
     Plants. Any gateway takes any call, and any view of a part. A name is taken for as long as the
     ledger retains it: after that GetVerdict still finds it, and a new sending is inspected anew.
 
+    Tokens. A server that has tokens needs the metadata `authorization: Bearer TOKEN` on every call.
+    A stream ends when its token is revoked.
+
     Errors. Whatever keeps a part from being inspected (a bad frame, a missing view, a missed
     deadline, a full queue) is a NOT_DECIDABLE verdict. A status code means that the request itself
     was refused, and got no verdict:
 
+      UNAUTHENTICATED     The token is missing, wrong or revoked.
+      PERMISSION_DENIED   The token lacks the role, or is not for the line.
       INVALID_ARGUMENT    No part id, an id or tags past a limit, an unknown or doubled view, or no
                           recipe named when there are several. Do not retry.
       NOT_FOUND           No such recipe, or no such verdict.
@@ -227,6 +250,10 @@ class InspectionServiceServicer(metaclass=_abc_1.ABCMeta):
         the stream ends once every part on it is answered. Read while you write: the server stops
         reading a stream that has 1,024 answers outstanding. If a stream breaks, its parts still get
         their verdicts, which GetVerdict returns.
+
+        A stream stays with one gateway, which never cuts it for its age. To let a plant's gateways
+        share the work, send on a new stream every minute or so, close your side of the old one, and
+        read that to its end.
         """
 
     @_abc_1.abstractmethod
