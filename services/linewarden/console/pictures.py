@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias, cast
 
 import cv2
+import numpy as np
 import simplejpeg
+from numpy.typing import NDArray
 
 from linewarden.archive.layout import read_frame
 from linewarden.archive.overlay import boxed_findings, draw_box, heat_layer
@@ -21,6 +23,8 @@ from linewarden.preprocess.decode import as_rgb, decode, encode_png
 Kind: TypeAlias = Literal["thumbnail", "frame", "heat", "original"]
 
 _THUMBNAIL_SIDE, _HEAT_SIDE, _FRAME_SIDE = 384, 1024, 8192
+_CARD_SHAPE = np.array([1.25, 1])  # width and height
+_LEAST_PIECE = 0.55  # of the frame's shorter side, that a thumbnail shows
 _LOSSLESS_PIXELS = 2_500_000  # a PNG of more is slow to make and to send
 _SPARE_S = 120.0  # for which a version that was loaded for its heat stays so
 _MEDIA_TYPES = {"jpg": "image/jpeg", "png": "image/png", "bmp": "image/bmp", "webp": "image/webp"}
@@ -98,12 +102,28 @@ class Pictures:
 
 
 def _thumbnail(_: Verdict, view: ViewResult, frame: Frame) -> Picture:
-    large, zoom = small_picture(frame)
-    picture = _within(large, _THUMBNAIL_SIDE)
-    shrunk = picture.shape[1] / large.shape[1], picture.shape[0] / large.shape[0]
-    for finding, colour in boxed_findings(view):
-        draw_box(picture, finding.box, (zoom[0] * shrunk[0], zoom[1] * shrunk[1]), colour, 2)
-    return Picture(simplejpeg.encode_jpeg(picture, 85, "RGB", "444"), "image/jpeg")
+    picture, zoom = small_picture(frame)
+    findings = boxed_findings(view)
+    for finding, colour in findings:
+        draw_box(picture, finding.box, zoom, colour, 2)
+    if findings:
+        boxes = (finding.box for finding, _ in findings)
+        corners = np.array([[(b.x, b.y), (b.x + b.width, b.y + b.height)] for b in boxes])
+        points = corners.reshape(-1, 2)
+        if view.HasField("pose"):  # their mirror images keep the part in the middle
+            points = np.vstack([points, 2 * np.array([view.pose.x, view.pose.y]) - points])
+        picture = _around(picture, points * zoom)
+    jpeg = simplejpeg.encode_jpeg(_within(picture, _THUMBNAIL_SIDE), 85, "RGB", "444")
+    return Picture(jpeg, "image/jpeg")
+
+
+def _around(picture: Image, points: NDArray[np.float64]) -> Image:
+    """The piece that holds these points with a margin, in a card's shape as far as it can be."""
+    whole, low, high = np.array(picture.shape[1::-1]), points.min(axis=0), points.max(axis=0)
+    height = max(1.2 * ((high - low) / _CARD_SHAPE).max(), whole.min() * _LEAST_PIECE)
+    size = np.minimum(np.ceil(height * _CARD_SHAPE), whole).astype(int)
+    left, top = np.clip((low + high - size) // 2, 0, whole - size).astype(int)
+    return picture[top : top + size[1], left : left + size[0]]
 
 
 def _original(_: Verdict, view: ViewResult, frame: Frame) -> Picture:

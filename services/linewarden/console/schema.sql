@@ -7,7 +7,8 @@ CREATE TABLE parts (
     part_id TEXT NOT NULL,
     attempt INTEGER NOT NULL,
     cursor TEXT NOT NULL,
-    review TEXT NOT NULL,    -- the one that stands, or ''
+    review TEXT NOT NULL,    -- the mark of the one that stands, or ''
+    label TEXT NOT NULL,     -- and its name for the defect
     plain INTEGER NOT NULL,  -- an OK with no frames and no review: most parts are
     verdict BLOB NOT NULL
 );
@@ -53,6 +54,7 @@ CREATE TABLE reviews (
     decided INTEGER NOT NULL,  -- the verdict's time, in microseconds
     number INTEGER NOT NULL,
     mark TEXT NOT NULL,
+    label TEXT NOT NULL,
     PRIMARY KEY (line, part_id, attempt, decided)
 ) WITHOUT ROWID;
 

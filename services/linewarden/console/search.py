@@ -70,19 +70,19 @@ def choices(db: sqlite3.Connection, lines: Scope, facet: str) -> list[tuple[str,
 
 def tags_like(
     db: sqlite3.Connection, lines: Scope, text: str, limit: int
-) -> list[tuple[str, str, int]]:
-    """The key, value and count of tags whose value starts with this, or that it gives as a=b."""
-    counts = Counter[tuple[str, str]]()
+) -> list[tuple[str, str, int, int]]:
+    """The key, value, parts and rejects of tags whose value starts with this, or with its a=b."""
     key, equals, value = text.partition("=")
     db.create_function("in_scope", 1, lines)
+    tags = []
     for wanted, start in [(None, text), *([(key.strip(), value.strip())] if equals else [])]:
-        for *tag, parts in db.execute(
-            "SELECT key, value, sum(parts) FROM terms WHERE facet = 'tag' AND value BETWEEN ? AND ?"
-            " AND key = coalesce(?, key) AND in_scope(line) GROUP BY value, key LIMIT ?",
+        tags += db.execute(
+            "SELECT key, value, sum(parts), sum(parts * (state IN ('not_ok', 'not_decidable'))) "
+            "FROM terms WHERE facet = 'tag' AND value BETWEEN ? AND ? AND key = coalesce(?, key) "
+            "AND in_scope(line) GROUP BY value, key LIMIT ?",
             (start, start + _LAST_LETTER, wanted, limit),
-        ):
-            counts[tag[0], tag[1]] = parts
-    return [(*tag, parts) for tag, parts in counts.items()][:limit]
+        ).fetchall()
+    return list(dict.fromkeys(tags))[:limit]
 
 
 def _groups(db: sqlite3.Connection, search: Search) -> Iterator[tuple[State, list[_List]]]:

@@ -32,13 +32,13 @@ def state_of(verdict: Verdict) -> State:
     return "not_ok" if verdict.outcome == OUTCOME_NOT_OK else "not_decidable"
 
 
-def terms_of(verdict: Verdict, state: State) -> list[Term]:
+def terms_of(verdict: Verdict, state: State, label: str) -> list[Term]:
     terms = [Term("part"), *(Term("tag", value, key) for key, value in verdict.tags.items())]
     if state != "challenge":
         terms += _scores(verdict)
     if verdict.outcome != OUTCOME_OK:
         terms.append(Term("cause", cause_of(verdict)))
-        terms += (Term("defect", defect) for defect in defects_of(verdict))
+        terms += (Term("defect", defect) for defect in defects_of(verdict, label))
     return terms
 
 
@@ -46,16 +46,17 @@ def cause_of(verdict: Verdict) -> str:
     return _CAUSES.get(verdict.cause, str(verdict.cause))
 
 
-def defects_of(verdict: Verdict) -> list[str]:
-    """Each kind once. What has no class of its own goes by its view and check."""
+def defects_of(verdict: Verdict, label: str) -> list[str]:
+    """Each kind once. A review's label prevails, and what has no class goes by its check."""
+    if label:
+        return [label]
     defects = []
     for view in verdict.views:
         for check in view.checks:
             if check.outcome == OUTCOME_NOT_OK:
                 failing = (each.label for each in check.findings if each.disposition)
-                where = f"{view.name} / {check.name}"
-                named = [label for label in failing if label != "anomaly"]
-                defects += named or [f"{'count' if check.counts else 'anomaly'} in {where}"]
+                unnamed = f"{check.name} {'count' if check.counts else 'anomaly'} ({view.name})"
+                defects += [each for each in failing if each != "anomaly"] or [unnamed]
     return list(dict.fromkeys(defects))
 
 

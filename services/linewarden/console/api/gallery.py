@@ -10,11 +10,12 @@ from pydantic import Field
 from pydantic import Json as JsonText
 
 from linewarden.console.api.calls import Call, Json, NotFound, Question
+from linewarden.console.filing import Filed, select
 from linewarden.console.pictures import is_drawable
 from linewarden.console.search import END_OF_TIME, Search, choices, count, find, tags_like
 from linewarden.console.terms import State, Term, cause_of, defects_of, state_of
 from linewarden.console.thresholds import Scored, changed, scored_checks, scores
-from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
+from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
 from linewarden.contract.verdicts import outcome_name
 from linewarden.quality.reviews import Mark
 
@@ -22,7 +23,7 @@ Show = Literal["rejects", "not_ok", "not_decidable", "samples", "challenges", "a
 Microseconds = Annotated[int, Field(ge=0, le=END_OF_TIME)]
 
 PAGE = 60
-_MAX_TAGS, _MAX_CHOICES = 8, 100
+_MAX_TAGS, _MAX_CHOICES, _MAX_NAMED = 12, 100, 8
 _STATES: dict[Show, tuple[State, ...]] = {
     "rejects": ("not_ok", "not_decidable"),
     "not_ok": ("not_ok",),
@@ -110,13 +111,12 @@ def trial(call: Call, asked: Trial) -> Json:
 
 
 def cards(db: sqlite3.Connection, ids: Iterable[int]) -> list[Json]:
-    query = "SELECT review, verdict FROM parts WHERE id = ?"
-    rows = ((part, *db.execute(query, (part,)).fetchone()) for part in ids)
-    return [card(part, Verdict.FromString(blob), review) for part, review, blob in rows]
+    return [card(part) for each in ids for part in select(db, "id = ?", (each,))]
 
 
-def card(part: int, verdict: Verdict, review: str) -> Json:
-    """A part in brief. Its picture is of the view that came nearest to failing, or furthest past."""
+def card(part: Filed) -> Json:
+    """A part in brief. Its picture is of the view that did worst."""
+    verdict = part.verdict
     ratios = [
         max((c.score / c.threshold for c in view.checks if c.threshold > 0), default=0)
         for view in verdict.views
@@ -124,16 +124,16 @@ def card(part: int, verdict: Verdict, review: str) -> Json:
     drawable = [index for index, view in enumerate(verdict.views) if is_drawable(view)]
     ratio = max(filter(math.isfinite, ratios), default=0)
     return {
-        "id": part,
+        "id": part.id,
         "line": verdict.line,
         "part_id": verdict.part_id,
         "attempt": verdict.attempt,
         "outcome": outcome_name(verdict.outcome),
         "challenge": state_of(verdict) == "challenge",
         "cause": cause_of(verdict) if verdict.cause else None,
-        "defects": defects_of(verdict)[:_MAX_TAGS],
+        "defects": defects_of(verdict, part.label)[:_MAX_NAMED],
         "ratio": ratio or None,
-        "review": review,
+        "review": part.review,
         "view": max(
             drawable,
             key=lambda index: (verdict.views[index].outcome != OUTCOME_OK, ratios[index]),

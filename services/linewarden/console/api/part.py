@@ -11,9 +11,10 @@ from linewarden.access.callers import Role
 from linewarden.archive.layout import SAMPLES, SHADOW_PARTS, location_of, read_verdict
 from linewarden.console.api.calls import Call, Json, NotFound, Question
 from linewarden.console.api.gallery import Microseconds, card
+from linewarden.console.filing import Filed, select
 from linewarden.console.pictures import Kind, is_drawable
 from linewarden.contract.errors import InputError
-from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
+from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
 from linewarden.contract.verdicts import to_json
 from linewarden.quality.reviews import MAX_LABEL, MAX_NOTE, Mark, add_review, history, marks_for
 
@@ -34,7 +35,8 @@ class Marking(Part):
 
 
 def part(call: Call, asked: Part) -> Json:
-    verdict, review = _open(call, asked.part)
+    filed = _open(call, asked.part)
+    verdict = filed.verdict
     recipe = call.recipes(verdict.recipe_version)
     views = recipe.spec.views if recipe else {}
     heated = {
@@ -42,7 +44,7 @@ def part(call: Call, asked: Part) -> Json:
         for name, view in views.items()
         if any(check.kind == "anomaly" for check in view.checks.values())
     }
-    return card(asked.part, verdict, review) | {
+    return card(filed) | {
         "verdict": json.loads(to_json(verdict)),
         "deadline_ms": recipe and recipe.spec.deadline_ms,
         "marks": marks_for(verdict) if call.caller.may(Role.ADMINISTER, verdict.line) else [],
@@ -54,7 +56,7 @@ def part(call: Call, asked: Part) -> Json:
 
 
 def picture(call: Call, asked: PictureOf) -> Response:
-    verdict, _ = _open(call, asked.part)
+    verdict = _open(call, asked.part).verdict
     if asked.view >= len(verdict.views):
         raise NotFound("the part has no such view")
     try:
@@ -67,16 +69,16 @@ def picture(call: Call, asked: PictureOf) -> Response:
 
 def reviews(call: Call, asked: Part) -> Json:
     """From the store, which may have some that another program added."""
-    verdict, known = _open(call, asked.part)
-    stored = history(call.sources.store, verdict)
-    if stored and stored[-1].mark != known:
+    filed = _open(call, asked.part)
+    stored = history(call.sources.store, filed.verdict)
+    if stored and (stored[-1].mark, stored[-1].label) != (filed.review, filed.label):
         with call.history.writing() as filing:
             filing.review(stored[-1])
     return {"reviews": [review.model_dump(mode="json") for review in stored]}
 
 
 def review(call: Call, asked: Marking) -> Json:
-    verdict, _ = _open(call, asked.part)
+    verdict = _open(call, asked.part).verdict
     call.caller.require(Role.ADMINISTER, verdict.line)
     store, by = call.sources.store, call.caller.name
     added = add_review(store, verdict, asked.mark, by, asked.note, asked.label)
@@ -85,15 +87,15 @@ def review(call: Call, asked: Marking) -> Json:
     return added.model_dump(mode="json")
 
 
-def _open(call: Call, part: int) -> tuple[Verdict, str]:
-    """The verdict and its review. An OK that a candidate rejected has its frames kept apart."""
+def _open(call: Call, number: int) -> Filed:
+    """An OK that a candidate rejected has its frames kept apart, with a verdict that names them."""
     with call.history.reading() as db:
-        row = db.execute("SELECT line, review, verdict FROM parts WHERE id = ?", (part,)).fetchone()
-    if not row or not call.caller.covers(row[0]):
+        found = select(db, "id = ?", (number,))
+    if not found or not call.caller.covers(found[0].verdict.line):
         raise NotFound("the history has no such part")
-    verdict = Verdict.FromString(row[2])
+    verdict = found[0].verdict
     if verdict.outcome == OUTCOME_OK and not verdict.archive_location:
         with suppress(OSError, InputError):
             location = SHADOW_PARTS + location_of(verdict).removeprefix(SAMPLES)
             verdict = read_verdict(call.sources.store, location)
-    return verdict, row[1]
+    return found[0]._replace(verdict=verdict)

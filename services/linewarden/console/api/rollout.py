@@ -5,7 +5,8 @@ from collections import defaultdict
 
 from linewarden.access.callers import PLANT
 from linewarden.console.api.calls import Call, Json, NotFound, Question
-from linewarden.console.api.gallery import PAGE, cards
+from linewarden.console.api.gallery import PAGE, card
+from linewarden.console.filing import decided_at
 from linewarden.quality.shadow_report import Disagreement, shadow_report
 from linewarden.quality.shadow_results import batches, candidates
 
@@ -48,12 +49,6 @@ def shadow(call: Call, asked: Shadow) -> Json:
 
 
 def _cards_of(db: sqlite3.Connection, part: Disagreement) -> list[Json]:
-    decided = part.verdict().decide_time.ToMicroseconds()
-    rows = db.execute(
-        "SELECT id FROM parts WHERE line = ? AND part_id = ? AND attempt = ? AND id >= ? "
-        "ORDER BY id LIMIT 1",
-        (part.line, part.part_id, part.attempt, decided),
-    )
-    found = cards(db, [each for (each,) in rows])
+    found = list(map(card, decided_at(db, (part.line, part.part_id, part.attempt), part.time)))
     # The verdict on record does not know of frames that were kept for the shadow.
     return [each | {"view": each["view"] or 0} if part.location else each for each in found]

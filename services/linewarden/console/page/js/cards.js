@@ -44,6 +44,9 @@ export function outcomeBadge(outcome) {
   return h("span.badge", { class: tone }, words);
 }
 
+/** One that is too long loses its start, which says less than its end. */
+export const partId = ({ part_id }) => h("span.id", { title: part_id }, h("bdi", part_id));
+
 export function markBadge(mark) {
   return h("span.badge.mark", { class: MARKS[mark].tone }, MARKS[mark].done);
 }
@@ -62,7 +65,7 @@ export function cards(parts) {
       ),
       h(
         ".caption",
-        h("bdi.id", { title: part.part_id }, part.part_id),
+        partId(part),
         h(
           ".row",
           h("span.what", { class: OUTCOMES[part.outcome].tone }, summary(part)),

@@ -1,7 +1,7 @@
 // The small charts of the lines' page.
 
 import { h, share, svg } from "./dom.js";
-import { clock, count, figure, percent, plural } from "./words.js";
+import { clock, count, figure, percent, plural, sentence } from "./words.js";
 
 const ABOVE = 58; // of a height of 100: parts stand on the axis, and rejects hang from it
 const BELOW = 39;
@@ -61,7 +61,7 @@ export function gauge({ kind, view, check, now, low, high, usual, ratio, alarmed
   return h(
     ".gauge",
     { title: `Calibration saw ${figure(usual)} as usual. The limits are ${figure(low)} and ${figure(high)}.` },
-    h("span.what", check || kind, " ", h("span.faint", check ? `score, ${view}` : view)),
+    h("span.what", sentence(kind), " ", h("span.faint", check ? `${check} (${view})` : view)),
     h(".track", h(".limits"), h(".needle", { class: tone, style: { left: share(0.5 + ratio / 4) } })),
     h("b", { class: alarmed && "bad" }, figure(now)),
   );

@@ -5,7 +5,7 @@ import { tagWords } from "./gallery.js";
 import { link, tagsField } from "./route.js";
 import { picture } from "./server.js";
 import { fails } from "./viewer.js";
-import { count, figure, ms } from "./words.js";
+import { count, figure, finely, ms } from "./words.js";
 
 const STAGES = { queue_ms: "Queue", decode_ms: "Decode", locate_ms: "Locate", checks_ms: "Checks" };
 const MAX_FINDINGS = 12;
@@ -67,7 +67,7 @@ function check({ name, outcome, score, threshold, findings, counts }, zoomTo) {
     );
   return h(
     ".check",
-    h(".row", h("span.what", name), h("span", h("b", { class: tone }, figure(score)), h("span.faint", ` threshold ${figure(threshold)}`))),
+    h(".row", h("span.what", name), h("span", h("b", { class: tone }, finely(score)), h("span.faint", ` threshold ${finely(threshold)}`))),
     h(".track", h(".fill", { class: tone, style: { width: share(score / end) } }), h(".tick", { style: { left: share(threshold / end) } })),
     h(
       ".chips",

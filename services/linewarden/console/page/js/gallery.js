@@ -4,7 +4,7 @@ import { cards } from "./cards.js";
 import { empty, h, picker, show, tabs } from "./dom.js";
 import { go, link, linkWith, tagsField, tagsOf } from "./route.js";
 import { get } from "./server.js";
-import { MARKS, count, sentence } from "./words.js";
+import { MARKS, count, plural, sentence } from "./words.js";
 
 const SHOWS = {
   rejects: "Rejects",
@@ -34,7 +34,7 @@ export async function galleryPage(root, place, { signal }) {
     first.tags.length > 0 && h(
       ".filters",
       h("span.faint", "Tags that match"),
-      first.tags.map((tag) => h("a.chip", { href: withTag(tag) }, tagWords(tag), h("span.faint", count(tag[2])))),
+      first.tags.map((tag) => h("a.chip", { href: withTag(tag) }, tagWords(tag), tagCounts(tag))),
     ),
     first.parts.length ? grid : empty("No parts match", first.counts.all ? "Another outcome has some." : null),
     first.more && moreButton(grid, asked, signal),
@@ -42,6 +42,10 @@ export async function galleryPage(root, place, { signal }) {
 }
 
 export const tagWords = ([key, value]) => [h("bdi.faint", key), h("bdi", value)];
+
+function tagCounts([, , parts, rejects]) {
+  return h("span.faint", `· ${plural(parts, "part")}`, rejects > 0 && h("span.bad", `, ${plural(rejects, "reject")}`));
+}
 
 function filters(place, { causes, defects }) {
   const choose = (name, any, options) => {

@@ -9,8 +9,7 @@ import { clock, count, duration, figure, ms, percent, plural, sentence, short } 
 
 const SPANS = { "5m": "5 min", "1h": "1 h", "8h": "8 h", "24h": "24 h", "7d": "7 d" };
 const IDLE_S = 60;
-const SEVERE = ["challenge", "reject_run"];
-const ALARM_NAMES = { challenge: "Challenge passed", reject_run: "Run of rejects" };
+const SEVERE = { challenge: "Challenge passed", reject_run: "Run of rejects" };
 
 export async function linesPage(root, { line, span }, { signal }) {
   const refresh = async () => {
@@ -36,7 +35,7 @@ function overview(now, rejects, chosen) {
   }
   return [
     title,
-    h(".alarms", now.alarms.map((alarm) => alarmRow(alarm, now.now))),
+    h(".alarms", gravestFirst(now.alarms).map((alarm) => alarmRow(alarm, now.now))),
     chosen ? lineInFull(now.lines[0], now) : h(".lines", now.lines.map((line) => lineInBrief(line, now))),
     rejects.length > 0 && [
       h(".title.minor", h("h2", "Latest rejects"), h("a", { href: link({ page: "parts", line: chosen }) }, "All rejects")),
@@ -46,11 +45,14 @@ function overview(now, rejects, chosen) {
   ];
 }
 
+const isSevere = ({ kind }) => kind in SEVERE;
+const gravestFirst = (alarms) => alarms.toSorted((a, b) => isSevere(b) - isSevere(a));
+
 function alarmRow({ line, kind, message, since }, now) {
   return h(
     "a.alarm",
-    { class: SEVERE.includes(kind) ? "bad" : "warn", href: link({ page: "lines", line }) },
-    h("strong", ALARM_NAMES[kind] ?? "Drift"),
+    { class: kind in SEVERE ? "bad" : "warn", href: link({ page: "lines", line }) },
+    h("strong", SEVERE[kind] ?? "Drift"),
     h("span.message", h("bdi", line), " ", message),
     h("time.faint", { title: `Since ${clock(since)}` }, `for ${duration(now - since)}`),
   );
@@ -101,7 +103,7 @@ function recipe({ recipe, version }) {
 
 function state({ line, last }, { now, alarms }) {
   const own = alarms.filter((alarm) => alarm.line === line);
-  const tone = own.some((alarm) => SEVERE.includes(alarm.kind)) ? "bad" : "warn";
+  const tone = own.some(isSevere) ? "bad" : "warn";
   const isIdle = now - last > IDLE_S;
   return h(
     ".badges",

@@ -1,6 +1,6 @@
 // One part, over the list that it was opened from. The keys walk along that list.
 
-import { outcomeBadge } from "./cards.js";
+import { outcomeBadge, partId } from "./cards.js";
 import { failure, h, isTyping, show } from "./dom.js";
 import { partFacts, viewFacts } from "./facts.js";
 import { reviewPanel } from "./review.js";
@@ -124,7 +124,7 @@ function draw(part) {
       "header",
       outcomeBadge(part.outcome),
       part.challenge && h("span.badge.plain", "Challenge"),
-      h("h2", { "data-id": part.id }, h("bdi.id", { title: part.part_id }, part.part_id)),
+      h("h2", partId(part)),
       stored,
       walkers(),
     ),

@@ -16,7 +16,7 @@ export function reviewPanel(part, onStored) {
   const path = `parts/${part.id}/reviews`;
   const past = h(".past");
   const fault = h("p.bad", { role: "alert" });
-  const field = (words, maxlength, key) => h("input", { "aria-label": words, placeholder: `${words}   ${key}`, maxlength });
+  const field = (words, maxlength, key) => h("input", { "aria-label": words, placeholder: `${words} (${key})`, maxlength });
   const [label, note] = [field("Kind of defect", 64, "D"), field("Note", 2000, "N")];
   let reviews = [];
   let isSaving = false;
@@ -45,7 +45,8 @@ export function reviewPanel(part, onStored) {
       draw(mark);
       onStored(mark);
     } catch (error) {
-      fault.textContent = `Not saved. ${error.message}`;
+      fault.textContent = `The review of ${part.part_id} was not saved. ${error.message}`;
+      if (!fault.isConnected) alert(fault.textContent); // another part is on show by now
     }
     isSaving = false;
   }

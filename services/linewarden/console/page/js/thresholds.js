@@ -4,7 +4,7 @@ import { cards } from "./cards.js";
 import { empty, failure, h, panel, picker, share, show, svg } from "./dom.js";
 import { go, linkWith } from "./route.js";
 import { get, sleep } from "./server.js";
-import { count, figure, percent, plural, short } from "./words.js";
+import { count, figure, finely, percent, plural, short } from "./words.js";
 
 const BINS = 96;
 const SLIDER_STEPS = 1000;
@@ -64,7 +64,7 @@ export async function thresholdsPage(root, { line, check }, { status }) {
     h(
       ".trying",
       panel(
-        "Scores",
+        ["Parts by score ", h("small.faint", "both scales are logarithmic")],
         chart,
         slider,
         h(
@@ -119,7 +119,7 @@ function histogram(rows, axis, threshold, trial) {
   const [good, bad] = ["good", "bad"].map((truth) => binned((row) => row.truth === truth));
   const [most, mostReviewed] = [Math.max(...all), Math.max(3, ...good, ...bad)];
   const marker = (name, value, words) =>
-    h(".marker", { class: `${name} ${axis.at(value) > 0.8 ? "flipped" : ""}`, style: { left: share(axis.at(value)) } }, h("span", `${words} ${figure(value)}`));
+    h(".marker", { class: `${name} ${axis.at(value) > 0.8 ? "flipped" : ""}`, style: { left: share(axis.at(value)) } }, h("span", `${words} ${finely(value)}`));
   return [
     svg(
       "svg",

@@ -14,11 +14,13 @@ export const MARKS = {
 
 const whole = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
 const threeDigits = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 3 });
+const fourDigits = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 4 });
 const TIME = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const DAY = { month: "short", day: "numeric" };
 
 export const count = (number) => whole.format(number);
 export const figure = (number) => (Math.abs(number) >= 1000 ? whole : threeDigits).format(number);
+export const finely = (number) => fourDigits.format(number);
 export const ms = (number) => `${figure(Math.round(number * 10) / 10)} ms`;
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const short = (version) => version.slice(0, 8);
@@ -37,15 +39,15 @@ export function sentence(name) {
   return name.charAt(0).toUpperCase() + name.slice(1).toLowerCase().replaceAll("_", " ");
 }
 
-const clocks = [0, 1, 2, 3].map(
-  (kind) => new Intl.DateTimeFormat(undefined, { ...TIME, ...(kind & 1 && DAY), ...(kind & 2 && { second: "2-digit" }) }),
+const clocks = [{}, DAY].map((day) =>
+  [{}, { second: "2-digit" }].map((seconds) => new Intl.DateTimeFormat(undefined, { ...TIME, ...day, ...seconds })),
 );
 
 /** With its day, unless that is today. */
 export function clock(seconds, exact = true) {
   const time = new Date(seconds * 1000);
   const today = time.toDateString() === new Date().toDateString();
-  return clocks[(today ? 0 : 1) + (exact ? 2 : 0)].format(time);
+  return clocks[today ? 0 : 1][exact ? 1 : 0].format(time);
 }
 
 export const clockOf = (text) => clock(Date.parse(text) / 1000);
