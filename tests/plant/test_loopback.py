@@ -1,35 +1,16 @@
-"""Nothing calls home.
-
-In a network of loopback alone, the kernel counts every attempt on another address as a packet
-with no route, whichever program made it. A question to a name server on loopback finds no port.
-"""
+"""Nothing calls home."""
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, OUTCOME_OK
 from linewarden.gateway.client import DEFAULT_ADDRESS, Client
 from support.toy import bad_png, good_png, toy_recipe
-from support.up import require_closed_network, starting
+from support.up import attempts, require_closed_network, starting
 
 pytestmark = pytest.mark.ray
-
-_COUNTERS = "IpOutNoRoutes", "Ip6OutNoRoutes", "UdpNoPorts", "Udp6NoPorts"
-
-
-def attempts():
-    rows = [line.split() for line in Path("/proc/net/snmp").read_text().splitlines()]
-    counts = {
-        names[0].rstrip(":") + name: value
-        for names, values in zip(rows[::2], rows[1::2], strict=True)
-        for name, value in zip(names, values, strict=True)
-    }
-    if (ipv6 := Path("/proc/net/snmp6")).exists():
-        counts |= dict(line.split() for line in ipv6.read_text().splitlines())
-    return sum(int(counts.get(name, 0)) for name in _COUNTERS)
 
 
 @pytest.mark.parametrize(

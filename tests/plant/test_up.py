@@ -17,18 +17,24 @@ import psutil
 import pytest
 from redis import AuthenticationError, Redis
 
+from deploy.plant import assert_only_reads
+from linewarden.access.credentials import Credentials
 from linewarden.archive.layout import read_part
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, OUTCOME_OK
 from linewarden.gateway.admin import RecipeAdmin
 from linewarden.gateway.client import Client, open_channel
 from linewarden.plant.launcher import sessions
-from linewarden.plant.member import open_bucket
 from linewarden.plant.replica import STAGES
+from linewarden.plant.servers.server import answers_ok
+from linewarden.plant.settings import open_bucket
+from support.access import Authority, grant
+from support.servers import refused
 from support.toy import bad_png, good_png, toy_recipe
 from support.up import PATIENCE_S, running_up, starting, until
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
 
+DOORS = "gateway", "console"
 RAY_METHODS = (
     "/ray.rpc.NodeInfoGcsService/GetClusterId",
     "/ray.rpc.NodeManagerService/GetSystemConfig",
@@ -98,7 +104,7 @@ class TestRunning:
     @classmethod
     def up(cls, recipe, tmp_path_factory):
         data = tmp_path_factory.mktemp("up") / f"l'usine 工厂 {'long ' * 20}data"
-        with running_up(data, recipe.folder, gateways=2) as up:
+        with running_up(data, recipe.folder, "--queues", 2, gateways=2) as up:
             yield up
 
     def test_every_gateway_judges_at_once_and_a_reject_reaches_the_bucket(self, up):
@@ -110,6 +116,17 @@ class TestRunning:
         _, frames = until(lambda: archived(up, verdict))
         assert bad_png() in frames["top"].SerializeToString()
         assert up.settings().s3_url in up.errors()
+        key = json.loads((up.folder / "secrets.json").read_text())["reader_secret_key"]
+        minio = up.settings().s3_url.removeprefix("http://")
+        assert_only_reads(minio, key, verdict.archive_location)
+
+    def test_it_tells_where_the_console_and_the_metrics_are(self, up):
+        assert f"the console is at http://{up.console}" in up.errors()
+        assert answers_ok(f"http://{up.console}/")
+        assert len(set(up.monitors)) == len(up.settings().queue_urls) == 2
+        for monitor in up.monitors:
+            assert monitor in up.errors()
+            assert answers_ok(f"http://{monitor}/metrics")
 
     def test_secrets_are_in_one_private_file_and_nowhere_else(self, up):
         file = up.folder / "secrets.json"
@@ -121,7 +138,7 @@ class TestRunning:
         for secret in json.loads(file.read_text()).values():
             assert not any(secret in text for text in shown)
 
-    def test_every_port_is_on_loopback_and_all_but_the_gateways_need_a_secret(self, up):
+    def test_every_port_is_on_loopback_and_all_but_the_doors_need_a_secret(self, up):
         refuses = {
             "queue": redis_refuses,
             "ledger": redis_refuses,
@@ -135,8 +152,8 @@ class TestRunning:
                     if each.status == psutil.CONN_LISTEN:
                         listening.add(role := child["role"])
                         assert each.laddr.ip.removeprefix("::ffff:") in ("127.0.0.1", "::1")
-                        assert role == "gateway" or refuses[role](each.laddr.port), process
-        assert listening == {"gateway", *refuses}
+                        assert role in DOORS or refuses[role](each.laddr.port), process
+        assert listening == {*DOORS, *refuses}
         socket_file = Path(up.settings().triton_address.removeprefix("unix:")).resolve()
         assert socket_file.is_socket()
         assert socket_file.is_relative_to(up.folder)
@@ -148,9 +165,9 @@ class TestRunning:
 
     def test_servers_that_die_come_back_and_no_replica_is_restarted_for_it(self, up):
         replicas = [up.find(stage) for stage in STAGES]
-        for role in ("gateway", "queue", "ledger", "minio", "triton"):
+        for role in (*DOORS, "queue", "ledger", "minio", "triton"):
             up.find(role)[0].kill()
-        until(lambda: up.errors().count("is back") == 5)
+        until(lambda: up.errors().count("is back") == 6)
         until(lambda: passes_a_part(up.address))
         assert [up.find(stage) for stage in STAGES] == replicas
 
@@ -215,6 +232,28 @@ def test_ctrl_c_drains_and_the_next_start_goes_on_from_there(tmp_path):
     assert (data / "ledger.sqlite").read_text() == "of serve"
 
 
+def test_with_tokens_and_mutual_tls_it_listens_on_every_address(tmp_path, monkeypatch):
+    recipe, authority = patient_recipe(tmp_path / "recipe"), Authority(tmp_path / "tls")
+    token, (certificate, key) = grant(tmp_path / "tokens", "mes", "inspect"), authority.issue("any")
+    options = "--tokens", "tokens", "--tls-cert", certificate, "--tls-key", key
+    options += "--tls-client-ca", authority.certificate, "--console", "0.0.0.0:0"
+    monkeypatch.chdir(tmp_path)  # its children work in other folders
+    with starting(tmp_path / "data", recipe.folder, "--listen", "0.0.0.0:0", *options) as up:
+        up.wait_until_ready()
+        address = up.address.replace("0.0.0.0", "127.0.0.1")
+        assert "the console is at https://127.0.0.1:" in up.errors()
+        with Client(
+            address, credentials=Credentials(token, authority.certificate, certificate, key)
+        ) as client:
+            assert client.inspect(good_png(), "good").outcome == OUTCOME_OK
+        nameless = Credentials("", authority.certificate, certificate, key)
+        with (
+            Client(address, credentials=nameless) as client,
+            refused(grpc.StatusCode.UNAUTHENTICATED),
+        ):
+            client.inspect(good_png(), "other")
+
+
 @pytest.mark.parametrize("role", ["queue", "controller"])
 def test_a_signal_during_the_start_leaves_no_process(tmp_path, role):
     recipe = patient_recipe(tmp_path / "recipe")
@@ -229,6 +268,8 @@ def test_wrong_input_is_refused_before_anything_starts(tmp_path):
     recipe, data = patient_recipe(tmp_path / "recipe").folder, tmp_path / "data"
     assert "is not a recipe" in refusal(data, tmp_path)
     assert "only loopback" in refusal(data, recipe, "--listen", "0.0.0.0:50051")
+    assert "only loopback" in refusal(data, recipe, "--console", "0.0.0.0:8050")
+    assert "missing.yaml" in refusal(data, recipe, "--tokens", tmp_path / "missing.yaml")
     assert not data.exists()
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = "{}:{}".format(*taken.getsockname())

@@ -20,6 +20,8 @@ from linewarden.plant.settings import PREFIX, Settings
 
 PATIENCE_S = 120
 
+_COUNTERS = "IpOutNoRoutes", "Ip6OutNoRoutes", "UdpNoPorts", "Udp6NoPorts"
+
 # How the command line of each of Ray's processes starts.
 _INSIDE_RAY = {
     "gcs": "gcs_server",
@@ -37,12 +39,28 @@ def require_closed_network():
         pytest.fail("this starts Ray, so it needs a network of loopback alone: use `make test`")
 
 
-def until(condition, seconds=PATIENCE_S):
+def attempts():
+    """To reach beyond a network of loopback alone, by any program, so far.
+
+    The kernel counts each as a packet with no route. A question to a name server finds no port.
+    """
+    rows = [line.split() for line in Path("/proc/thread-self/net/snmp").read_text().splitlines()]
+    counts = {
+        names[0].rstrip(":") + name: value
+        for names, values in zip(rows[::2], rows[1::2], strict=True)
+        for name, value in zip(names, values, strict=True)
+    }
+    if (ipv6 := Path("/proc/thread-self/net/snmp6")).exists():
+        counts |= dict(line.split() for line in ipv6.read_text().splitlines())
+    return sum(int(counts.get(name, 0)) for name in _COUNTERS)
+
+
+def until(condition, seconds=PATIENCE_S, pause=0.2):
     """The condition's first true value."""
     end = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < end, "the condition never held"
-        time.sleep(0.2)
+        time.sleep(pause)
     return value
 
 
