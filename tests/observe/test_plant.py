@@ -77,10 +77,17 @@ def plant(tmp_path_factory, recipe):
         yield SimpleNamespace(**locals())
 
 
-def is_listening(address):
-    host, port = address.split(":")
+@pytest.fixture
+def another(plant, tmp_path):
+    """A second gateway, yet to be entered, and the URL of its probes."""
+    own = {"folder": tmp_path, "listen": "127.0.0.1:0", "monitor": f"127.0.0.1:{real.free_port()}"}
+    server = gateway.serving(plant.settings.model_copy(update=own))
+    return on_own_loop(server), f"http://{own['monitor']}"
+
+
+def is_listening(url):
     with socket.socket() as probe:
-        return probe.connect_ex((host, int(port))) == 0
+        return probe.connect_ex(("127.0.0.1", int(url.rpartition(":")[2]))) == 0
 
 
 def test_a_trace_follows_a_part_from_its_caller_through_every_stage(plant):
@@ -109,6 +116,21 @@ def test_a_trace_follows_a_part_from_its_caller_through_every_stage(plant):
     assert scrape.values("replicas", state="ready") == [1, 1, 1]
 
 
+def test_a_part_whose_views_go_to_two_gateways_is_counted_once(
+    plant, pair, another, stack, connect, open_stream
+):
+    server, url = another
+    addresses = plant.address, stack.enter_context(server)
+    with RecipeAdmin(plant.address) as admin:
+        admin.activate(admin.push(pair.folder), line="split")
+    streams = [open_stream(connect(address, line="split")) for address in addresses]
+    for stream, view in zip(streams, ("top", "side"), strict=True):
+        stream.send(view, good_png(), "A8")
+    assert [stream.receive().verdict.outcome for stream in streams] == [OUTCOME_OK] * 2
+    for metric in ("verdicts_total", "repeats_total"):
+        assert sum(Scrape(each).total(metric, line="split") for each in (plant.url, url)) == 1
+
+
 def test_a_queue_that_is_frozen_is_named_and_hides_nothing(plant):
     with plant.queues[1].frozen():
         status = once_status(plant.address, unwell=["queue-1"], saying="no answer")
@@ -116,14 +138,12 @@ def test_a_queue_that_is_frozen_is_named_and_hides_nothing(plant):
     once_status(plant.address, hindered=[])
 
 
-def test_a_ledger_that_is_down_is_the_cause_and_a_new_gateway_waits_for_it(plant, tmp_path):
-    own = {"folder": tmp_path, "listen": "127.0.0.1:0", "monitor": f"127.0.0.1:{real.free_port()}"}
-    new = f"http://{own['monitor']}"
+def test_a_ledger_that_is_down_is_the_cause_and_a_new_gateway_waits_for_it(plant, another):
+    server, new = another
     with ExitStack() as stack, ThreadPoolExecutor(1) as thread, plant.ledger.down():
-        server = on_own_loop(gateway.serving(plant.settings.model_copy(update=own)))
         started = thread.submit(stack.enter_context, server)
         once_status(plant.address, unwell=["ledger"], saying="the ledger", hindered=STAGES)
-        eventually(lambda: is_listening(own["monitor"]))
+        eventually(lambda: is_listening(new))
         probes = (f"{url}/{path}" for url in (plant.url, new) for path in ("healthz", "readyz"))
         assert [get(probe).status_code for probe in probes] == [200, 200, 200, 503]
     assert started.result()

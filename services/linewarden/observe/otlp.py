@@ -16,6 +16,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 _W3C = TraceContextTextMapPropagator()
 _FLUSH_S = 2.0
+_MAX_TRACEPARENT = 128  # characters. It is a caller's text, and is matched on the event loop.
 
 
 class Recorder:
@@ -33,7 +34,7 @@ class Recorder:
         self, name: str, parent: str, attributes: Mapping[str, object], *, serves_caller: bool
     ) -> "Span | None":
         """None if it is not sampled. A parent that is no traceparent counts as none."""
-        context = _W3C.extract({"traceparent": parent}, Context())
+        context = _W3C.extract({"traceparent": parent[:_MAX_TRACEPARENT]}, Context())
         kind = trace.SpanKind.SERVER if serves_caller else trace.SpanKind.CONSUMER
         span = self._tracer.start_span(name, context, kind, _prefixed(attributes))
         return Span(self._tracer, span, context) if span.is_recording() else None
