@@ -85,7 +85,9 @@ def score_span(calibration: Calibration, threshold: float) -> _Span | None:
     if usual >= threshold:
         return None
     half_way = (threshold - usual) / 2
-    low, high = min(low - doubt, usual - half_way), max(high + doubt, usual + half_way)
+    # Two or three scores may lie close by chance, and no threshold vouches for their low side.
+    down = half_way * (1 + _DOUBT / max(calibration.independent_parts, 1))
+    low, high = min(low - doubt, usual - down), max(high + doubt, usual + half_way)
     return usual, max(low, 0), min(high, threshold)
 
 
