@@ -6,7 +6,7 @@ STUBS := services/linewarden/contract/v1
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CLOSED := tests/loopback-only
 
-.PHONY: demo install servers browser test test-install quick chaos soak lint format proto stubs bench bench-labels bench-plant
+.PHONY: demo install servers browser image test test-deploy test-install quick chaos soak lint format proto stubs bench bench-labels bench-plant
 
 demo: install ## Train on rendered bottles, and inspect a line of them
 	$(BIN)/linewarden demo
@@ -19,10 +19,17 @@ servers: .venv/dev.done ## Fetch Redis, MinIO and Triton
 browser: ## Install Debian's Chromium for the console's tests, unless one is on the PATH
 	command -v chromium || { $(SUDO) apt-get update && $(SUDO) apt-get install -y --no-install-recommends chromium; }
 
+image: .venv/dev.done ## Run the Dockerfile's steps into build/image, and fetch Helm and its kin
+	PYTHONPATH=tests $(BIN)/python -m deploy.image
+
 # The first run fetches weights and trains recipes, which the second has no network to do.
-test: servers browser ## Every test. Those on real data need LINEWARDEN_DATA
+test: servers browser image ## Every test. Those on real data need LINEWARDEN_DATA
 	$(BIN)/pytest -m "not ray and not install"
 	$(CLOSED) $(BIN)/pytest -m ray
+
+test-deploy: servers image ## Of those, the chart, Compose, the image, the alerts and the tokens
+	$(BIN)/pytest -m "not ray" tests/deploy tests/access
+	$(CLOSED) $(BIN)/pytest -m ray tests/deploy
 
 test-install: .venv/dev.done ## Install a wheel and a git URL afresh, and follow the README
 	$(BIN)/pytest -m install
