@@ -7,3 +7,6 @@ os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
 os.environ.setdefault("NNCF_CI", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+# gRPC would write a line, outside the log's format, for each stranger's failed TLS handshake.
+os.environ.setdefault("GRPC_VERBOSITY", "ERROR")

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import resource
 import signal
 import socket
@@ -98,7 +99,9 @@ def test_a_signal_lets_parts_in_flight_finish(pair, folder, connect, open_stream
         stream.send("side", good_png(), "A7")
         verdict = stream.receive().verdict
 
-        assert process.communicate(timeout=60) == (b"", b"")
+        output, log = process.communicate(timeout=60)
+    assert output == b""
+    assert {json.loads(line)["level"] for line in log.splitlines()} == {"info"}
     assert (process.returncode, verdict.outcome) == (0, v.OUTCOME_NOT_OK)
     assert (folder / "archive" / verdict.archive_location / "verdict.json").exists()
 
