@@ -29,9 +29,13 @@ def test_an_anomaly_check_on_box_labels_names_the_photos_that_have_none():
         photo(f"{name}.png")
         write(f"{name}.xml", voc(scene))
     photo("forgotten.png")
+    photo("Unlabelled/1.png")
     found = open_data_set(SET, "good")
     assert (found.good, found.unused) == ([SET / "good.png"], {"with boxes": 1})
-    assert list_problems(found.problems) == ["set/forgotten.png: has no label: left out"]
+    assert list_problems(found.problems) == [
+        "set/Unlabelled: holds photos with no labels: left out",
+        "set/forgotten.png: has no label: left out",
+    ]
 
 
 def test_labels_and_masks_find_photos_whose_names_came_through_a_mac():

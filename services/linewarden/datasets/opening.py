@@ -75,9 +75,9 @@ def open_data_set(
     if pairing := pair_labels(survey, wanted, naming):
         trained = [pair.label for pair in pairing.pairs if pair.split == "train"]
         only_good = trained and not any(label.shapes for label in trained)
+        problems = pairing.problems + survey.set_aside
         if kind == "good" or (only_good and not kind and not pairing.problems):
-            return _good_among_boxes(data, pairing, naming)
-        problems = pairing.problems
+            return replace(_good_among_boxes(data, pairing, naming), problems=tuple(problems))
         looks = _look_at_all([pair.photo for pair in pairing.pairs], bits, problems)
         train: list[Labelled] = []
         validation: list[Labelled] = []
@@ -109,7 +109,7 @@ def open_for_evaluation(
     problems: list[Problem] = []
     if chosen:
         source, pairing = chosen
-        problems += pairing.problems
+        problems += pairing.problems + survey.set_aside
         # A photo that cannot be read stays in, to get its verdict.
         looks = _look_at_all([pair.photo for pair in pairing.pairs], bits, problems=[])
         photos: list[Labelled] = []
@@ -167,7 +167,7 @@ def _good_among_boxes(data: Path, pairing: Pairing, naming: Naming) -> TrainingP
     if not good:
         raise InputError(f"{data} has no good photos: it has box labels, and none is empty")
     boxed = len(pairing.pairs) - len(good)
-    return TrainingPhotos(good, {"with boxes": boxed} if boxed else {}, tuple(pairing.problems))
+    return TrainingPhotos(good, {"with boxes": boxed} if boxed else {})
 
 
 def _boxes_to_measure(survey: Survey, naming: Naming) -> tuple[str, Pairing] | None:

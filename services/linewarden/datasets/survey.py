@@ -11,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 
 from linewarden.contract.limits import MAX_SPLIT_LIST_BYTES
 from linewarden.datasets import names, yolo
+from linewarden.datasets.examples import Problem
 from linewarden.datasets.files import absolute, find_files, is_image, subfolders
 from linewarden.datasets.formats import LABEL_SUFFIXES
 from linewarden.datasets.layout import is_test_split
@@ -18,6 +19,7 @@ from linewarden.datasets.names import Split
 from linewarden.recipe.parse import read_text
 
 _NOT_PHOTOS = (*names.MASKS, "segmentationclass", "segmentationobject")
+_UNLABELLED = ("unlabelled", "unlabeled")
 _MAX_CLIMB = 2  # from x/train/images or x/images/train to x
 
 
@@ -44,9 +46,13 @@ class Survey:
         self._root, beside = _files_beside(absolute(data))
         self._places: dict[Path, Place] = {}
         self.own_split = self.place(data).split
+        self.set_aside: list[Problem] = []  # folders that are not looked into
 
         def skip(folder: Path) -> bool:
             is_test = names.split_of(folder.name) == "test" or is_test_split(folder.resolve())
+            if folder.name.casefold() in _UNLABELLED:
+                self.set_aside.append(Problem(folder, "holds photos with no labels: left out"))
+                return True
             return folder.name.casefold() in _NOT_PHOTOS or (is_test and not with_test)
 
         inside = find_files(data, skip)
