@@ -97,7 +97,7 @@ def test_reviews_give_the_labels_and_nothing_else_does(mixed, out):
         "confirmed": "train/anomaly",
         "named": "train/defect-OK",
         "sample": "unlabelled/unreviewed-OK",
-        "reject": "unlabelled/unreviewed-NOT_OK",
+        "reject": "unlabelled/unreviewed-rejects",
         "blank": "unlabelled/NOT_DECIDABLE",
         "challenge": "unlabelled/challenge",
     }
@@ -110,6 +110,8 @@ def test_train_takes_only_the_good_parts_for_good(mixed, out, kind):
     export(mixed, out, "--format", kind)
 
     assert ids(open_data_set(out, "good").good) == ["false", "right"]
+    with pytest.raises(InputError, match="no good photos"):
+        open_data_set(out / "unlabelled/unreviewed-rejects")
 
 
 @pytest.mark.parametrize("kind", ["folders", "coco"])
@@ -287,7 +289,7 @@ def test_text_stays_text(site, out, tmp_path):
     assert not any(cell.startswith(tuple("=+-@")) for row in cells for cell in row.values())
     assert [json.loads(row["tags"])["=k"] for row in cells] == texts
     assert cells[0]["file"].startswith("train/bin_sh/cmd_c_x_A1-")
-    assert cells[2]["file"].startswith("unlabelled/unreviewed-NOT_OK/零件-")
+    assert cells[2]["file"].startswith("unlabelled/unreviewed-rejects/零件-")
     table = pq.read_table(tmp_path / "verdicts.parquet").to_pylist()
     assert [row["part_id"] for row in table] == texts
     assert table[0] == table[0] | {
@@ -318,3 +320,13 @@ def test_a_folder_that_holds_something_is_not_written_to(site):
 
     with pytest.raises(InputError, match="in the way"):
         export(site, site.folder)
+
+
+def test_train_reads_the_boxes_however_many_photos_are_unlabelled(site, out, inspector):
+    parts = [judged(inspector, bad_png(n), str(n)) for n in range(12)]
+    review(site, [(part, "confirm" if n < 3 else None) for n, part in enumerate(parts)])
+
+    export(site, out, "--format", "coco")
+
+    data = open_data_set(out)
+    assert (data.kind, len(data.train + data.validation)) == ("boxes", 3)

@@ -65,13 +65,19 @@ def test_changes_are_set_beside_the_reviews(site, tmp_path):
     result, effects, changes = replayed(site, with_threshold(tmp_path, 6.5))
 
     assert (result.exit_code, effects) == (
-        0,
+        1,
         {"false": "false_reject_cured", "reject": "unreviewed_pass"},
     )
     outcomes = [changes[0][when]["outcome"] for when in ("before", "after")]
     assert (outcomes, changes[0]["review"]["by"]) == (["OUTCOME_NOT_OK", "OUTCOME_OK"], "ana")
     assert "False rejects among 3 known good: 1 before, 0 now" in result.stderr
     assert "Escapes among 3 known bad: 1 before, 1 now" in result.stderr
+
+
+def test_only_cures_let_the_command_succeed(site, tmp_path):
+    result, effects, _ = replayed(site, with_threshold(tmp_path, 6.5), "--review", "false_reject")
+
+    assert (result.exit_code, effects) == (0, {"false": "false_reject_cured"})
 
 
 def test_a_known_bad_part_that_would_pass_fails_the_command(site, tmp_path):

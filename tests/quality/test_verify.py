@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date
 from pathlib import Path
@@ -18,6 +19,8 @@ from linewarden.quality.selection import Selection
 from linewarden.quality.verify import verify
 from support.archives import DAY, Planted, Served
 from support.parts import overruling, passed, rejected
+from support.servers import eventually, running
+from support.toy import bad_png, good_png
 
 TODAY, NEXT_WEEK = date(2027, 3, 6), date(2027, 3, 13)
 RELEASED = Path(__file__).parent / "released"  # a ledger of format 1, and no checksum or receipt
@@ -283,3 +286,21 @@ def test_the_retention_of_the_last_release_is_no_fault(released):
     tally, faults = check(site, NEXT_WEEK)
 
     assert (faults, tally.removed) == ([], {date(2027, 3, 4)})
+
+
+def test_a_server_may_go_on_writing(recipe, stack, connect, tmp_path):
+    client = connect(stack.enter_context(running([recipe], tmp_path, ok_sample=0.5)))
+    with ThreadPoolExecutor(2) as pool:
+        pictures = [good_png(), bad_png()] * 30
+        sent = [pool.submit(client.inspect, each, str(n)) for n, each in enumerate(pictures)]
+
+        def is_all_archived():
+            done = all(future.done() for future in sent)
+            tally, faults = check(Archive.in_folder(tmp_path), None)
+            assert faults == []
+            return done and not tally.pending and tally
+
+        tally = eventually(is_all_archived)
+
+    kept = sum(bool(future.result().archive_location) for future in sent)
+    assert (tally.verdicts, tally.frames) == (60, kept)

@@ -112,6 +112,8 @@ def verify(
 
 
 def _show(exported: "Exported", coco: bool) -> None:
+    from linewarden.quality.labels import UNREVIEWED
+
     sources = {"review": "by review", "model": "model-labelled", "": ""}
     results.print(f"Wrote the frames of {_count(exported.parts, 'part')}.")
     for folder, counts in exported.sets.items():
@@ -120,7 +122,7 @@ def _show(exported: "Exported", coco: bool) -> None:
             row = f"{counts[label]:8}  {label.folder}  {sources[label.source]}"
             results.print(printable(row.rstrip()))
     labels = [label for counts in exported.sets.values() for label in counts]
-    if any(label.name.startswith("unreviewed") and not label.source for label in labels):
+    if any(label.name.startswith(UNREVIEWED) and not label.source for label in labels):
         results.print("Unreviewed parts have no label. Review them, or give --model-labels.")
     if exported.frameless:
         results.print(f"Left out, with no frame to save: {_count(exported.frameless, 'part')}.")

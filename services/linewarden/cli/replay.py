@@ -50,7 +50,7 @@ def replay(
 ) -> None:
     """Judge archived parts with a recipe, and list those whose outcome changes.
 
-    Exits 1 if a reject that is known to be bad would pass, or a part is damaged.
+    Exits 1 if a reject would pass that is not known to be good, or a part is damaged.
     """
     from linewarden.inspector import Inspector
     from linewarden.quality.replay import Totals, replay
@@ -69,7 +69,8 @@ def replay(
         raise InputError("\n".join([f"{NOTHING}, and can be replayed", *skips]))
     for line in (*_sum_up(totals), *skips):
         (errors if as_json else results).print(line)
-    raise typer.Exit(1 if totals.effects["new_escape"] or damage.count else 0)
+    doubtful = totals.effects["new_escape"] + totals.effects["unreviewed_pass"]
+    raise typer.Exit(1 if doubtful or damage.count else 0)
 
 
 def _describe(change: "Change") -> str:

@@ -27,13 +27,16 @@ Mark = StrEnum("Mark", ["confirm", "false_reject", "escape", "none"])
 Source = Annotated[
     str | None,
     typer.Argument(
-        metavar="[ARCHIVE]",
+        metavar="ARCHIVE",
         help="The data folder of serve or up, an archive folder, or s3://BUCKET. By default, the "
         "bucket if LINEWARDEN_S3_URL is set, and else ./linewarden-data.",
         show_default=False,
     ),
 ]
-Lines = Annotated[list[str] | None, typer.Option("--line", help="Only this line. May be repeated.")]
+Lines = Annotated[
+    list[str] | None,
+    typer.Option("--line", metavar="LINE", help="Only this line. May be repeated."),
+]
 Recipes = Annotated[
     list[str] | None,
     typer.Option("--recipe", metavar="NAME", help="Only parts that it judged. May be repeated."),
@@ -49,11 +52,21 @@ Until = Annotated[
 ]
 Outcomes = Annotated[
     list[Outcome] | None,
-    typer.Option("--outcome", case_sensitive=False, help="Only this outcome. May be repeated."),
+    typer.Option(
+        "--outcome",
+        metavar="OUTCOME",
+        case_sensitive=False,
+        help="Only OK, NOT_OK or NOT_DECIDABLE. May be repeated.",
+    ),
 ]
 Marks = Annotated[
     list[Mark] | None,
-    typer.Option("--review", case_sensitive=False, help="Only this review. May be repeated."),
+    typer.Option(
+        "--review",
+        metavar="MARK",
+        case_sensitive=False,
+        help="Only confirm, false_reject, escape or none. May be repeated.",
+    ),
 ]
 
 
@@ -123,10 +136,11 @@ def select(
 def _in_bucket(settings: "BucketSettings") -> "Archive":
     from linewarden.archive.layout import DAILY, LOOKUP
     from linewarden.archive.source import Archive
+    from linewarden.gateway.recipes.depot import RECIPES
     from linewarden.plant.settings import open_bucket
 
     store = open_bucket(settings)
-    if not any(map(store.folders, (*DAILY, LOOKUP))):
+    if not any(map(store.folders, (*DAILY, LOOKUP, RECIPES))):
         raise InputError(f"{settings.s3_url} has no archive in a bucket {settings.s3_bucket}")
     return Archive(store, indexed=True)
 

@@ -18,6 +18,7 @@ from linewarden.datasets import names
 from linewarden.quality.reviews import Review, truth
 
 TRAIN, UNLABELLED, GOOD, DEFECT = "train", "unlabelled", "good", "defect"
+UNREVIEWED = "unreviewed"
 
 _MAX_LETTERS = 48  # of four bytes each, they still fit a file's name
 
@@ -38,10 +39,10 @@ def label_view(verdict: Verdict, view: ViewResult, review: Review | None, trust:
         return Label("challenge")  # the same few pieces, shift after shift
     if verdict.outcome == OUTCOME_NOT_DECIDABLE:
         return Label(outcome_name(verdict.outcome))  # the part may be good, and its frame blank
-    if not (review or trust):
-        return Label(f"unreviewed-{outcome_name(verdict.outcome)}")
-    source: Literal["review", "model"] = "review" if review else "model"
     passed = verdict.outcome == OUTCOME_OK
+    if not (review or trust):
+        return Label(f"{UNREVIEWED}-{'OK' if passed else 'rejects'}")
+    source: Literal["review", "model"] = "review" if review else "model"
     if truth(verdict, review) == "good" if review else passed:
         return Label(GOOD, source)
     if view.outcome == OUTCOME_OK and not passed:

@@ -17,7 +17,6 @@ from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.contract.verdicts import outcome_name
 from linewarden.quality.reviews import Review, Reviews, read_review, standing_keys
 
-UNREVIEWED = "none"  # in place of a mark
 NOTHING = "nothing in the archive matches"
 
 OnDamage = Callable[[str], None]
@@ -31,7 +30,7 @@ class Selection:
     since: datetime | None = None  # in UTC
     until: datetime | None = None  # and not included
     outcomes: Collection[str] = ()
-    marks: Collection[str] = ()
+    marks: Collection[str] = ()  # of the review that stands, or "none"
     recipes: Collection[str] = ()
 
     def covers(self, day: Day) -> bool:
@@ -53,7 +52,7 @@ class Selection:
         )
 
     def takes_review(self, review: Review | None) -> bool:
-        return _among(review.mark if review else UNREVIEWED, self.marks)
+        return _among(review.mark if review else "none", self.marks)
 
 
 @dataclass(frozen=True)
