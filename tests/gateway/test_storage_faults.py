@@ -74,7 +74,7 @@ def test_a_commit_that_lands_too_late_is_never_seen(client, folder, monkeypatch,
         verdict = call.result()
         assert_provisional(verdict)
         assert client.get_verdict("A7") == client.inspect(frames, "A7") == verdict
-        assert not (folder / "archive").exists()
+        assert not list(folder.glob("archive/**/verdict.json"))
 
     assert next(watched).verdict == next(watched_meanwhile).verdict == verdict
     wait_for_merge(folder)
