@@ -75,7 +75,7 @@ def _significant_bits(pixels: NDArray[Any], declared: int | None) -> int:
 
 
 def _fits(pixels: NDArray[Any], bits: int) -> bool:
-    return np.count_nonzero(pixels > 2**bits - 1) <= min(_MAX_STRAYS, pixels.size // 1000)
+    return int(np.count_nonzero(pixels > 2**bits - 1)) <= min(_MAX_STRAYS, pixels.size // 1000)
 
 
 def _is_widened(pixels: NDArray[Any]) -> bool:
