@@ -55,7 +55,8 @@ def defects_of(verdict: Verdict, label: str) -> list[str]:
         for check in view.checks:
             if check.outcome == OUTCOME_NOT_OK:
                 failing = (each.label for each in check.findings if each.disposition)
-                unnamed = f"{check.name} {'count' if check.counts else 'anomaly'} ({view.name})"
+                where = f" ({view.name})" if len(verdict.views) > 1 else ""
+                unnamed = f"{check.name} {'count' if check.counts else 'anomaly'}{where}"
                 defects += [each for each in failing if each != "anomaly"] or [unnamed]
     return list(dict.fromkeys(defects))
 

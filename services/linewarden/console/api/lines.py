@@ -3,7 +3,6 @@
 import time
 from dataclasses import asdict
 
-from linewarden.access.callers import Role
 from linewarden.console.api.calls import Call, Json, Question
 from linewarden.console.tallies import STEPS, Figures, Span, read_figures, read_rates, start_of
 
@@ -23,7 +22,6 @@ def status(call: Call, _: Question) -> Json:
         lines = [line for (line,) in db.execute("SELECT line FROM lines ORDER BY line")]
     return {
         "caller": call.caller.name,
-        "may_review": Role.ADMINISTER in call.caller.roles,
         "lines": list(filter(visible, lines)),
         "alarms": sum(visible(alarm.line) for alarm in call.follower.monitor.alarms()),
         "behind": call.follower.behind,

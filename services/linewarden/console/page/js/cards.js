@@ -61,7 +61,11 @@ export function cards(parts) {
         part.view === null
           ? h("span", part.outcome === "OK" ? "Frames not kept" : "No picture")
           : h("part-thumbnail", { of: `${part.id}/${part.view}` }),
-        h(".badges", part.challenge && h("span.badge.mark.plain", "Challenge"), h("span.review", part.review ? markBadge(part.review) : null)),
+        h(
+          ".badges",
+          part.challenge && h("span.badge.mark.plain", "Challenge"),
+          h("span.review", part.review ? markBadge(part.review) : null),
+        ),
       ),
       h(
         ".caption",
@@ -69,7 +73,8 @@ export function cards(parts) {
         h(
           ".row",
           h("span.what", { class: OUTCOMES[part.outcome].tone }, summary(part)),
-          part.ratio && h("span.faint", { title: "Score over threshold" }, `${figure(part.ratio)}×`),
+          part.ratio &&
+            h("span.faint", { title: "Score over threshold" }, `${figure(part.ratio)}×`),
         ),
         h(".row.faint", h("bdi.what", part.line), h("time", clock(part.id / 1e6))),
       ),

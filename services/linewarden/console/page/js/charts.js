@@ -21,15 +21,46 @@ export function timeline({ ok, not_ok, not_decidable }, start, step) {
     "figure.timeline",
     svg(
       "svg",
-      { viewBox: `0 0 ${all.length} 100`, preserveAspectRatio: "none", role: "img", "aria-label": "Parts and rejects over time" },
-      svg("path.parts", { d: bars(() => ABOVE, (slot) => (-ABOVE * all[slot]) / most) }),
+      {
+        viewBox: `0 0 ${all.length} 100`,
+        preserveAspectRatio: "none",
+        role: "img",
+        "aria-label": "Parts and rejects over time",
+      },
+      svg("path.parts", {
+        d: bars(
+          () => ABOVE,
+          (slot) => (-ABOVE * all[slot]) / most,
+        ),
+      }),
       svg("path.axis", { d: `M0 ${ABOVE + 1.5}H${all.length}` }),
-      svg("path.bad", { d: bars(() => 100 - BELOW, (slot) => hung(not_ok[slot])) }),
-      svg("path.warn", { d: bars((slot) => 100 - BELOW + hung(not_ok[slot]), (slot) => hung(not_decidable[slot])) }),
-      all.map((_, slot) => svg("rect.slot", { x: slot, width: 1, height: 100 }, svg("title", tip(slot)))),
+      svg("path.bad", {
+        d: bars(
+          () => 100 - BELOW,
+          (slot) => hung(not_ok[slot]),
+        ),
+      }),
+      svg("path.warn", {
+        d: bars(
+          (slot) => 100 - BELOW + hung(not_ok[slot]),
+          (slot) => hung(not_decidable[slot]),
+        ),
+      }),
+      all.map((_, slot) =>
+        svg("rect.slot", { x: slot, width: 1, height: 100 }, svg("title", tip(slot))),
+      ),
     ),
-    h(".scale", h("span", h("b", count(most)), "parts"), h("span", h("b", count(mostRejects)), "rejects")),
-    h("figcaption", h("span", clock(start, false)), h("span", clock(start + (step * all.length) / 2, false)), h("span", "now")),
+    h(
+      ".scale",
+      h("span", h("b", count(most)), "parts"),
+      h("span", h("b", count(mostRejects)), "rejects"),
+    ),
+    h(
+      "figcaption",
+      h("span", clock(start, false)),
+      h("span", clock(start + (step * all.length) / 2, false)),
+      h("span", "now"),
+    ),
   );
 }
 
@@ -48,7 +79,8 @@ export function pareto(rows, total, { cumulative = false } = {}) {
         { href, title: words },
         h("bdi", words),
         h("b", count(parts)),
-        cumulative && h("span.faint", { title: "With those above, as a share of all" }, percent(sum, total, 0)),
+        cumulative &&
+          h("span.faint", { title: "With those above, as a share of all" }, percent(sum, total, 0)),
         h(".track", h(".fill", { class: tone, style: { width: share(parts / most) } })),
       );
     }),
@@ -60,9 +92,15 @@ export function gauge({ kind, view, check, now, low, high, usual, ratio, alarmed
   const tone = alarmed ? "bad" : Math.abs(ratio) > 1 ? "warn" : "ok";
   return h(
     ".gauge",
-    { title: `Calibration saw ${figure(usual)} as usual. The limits are ${figure(low)} and ${figure(high)}.` },
+    {
+      title: `Calibration saw ${figure(usual)} as usual. The limits are ${figure(low)} and ${figure(high)}.`,
+    },
     h("span.what", sentence(kind), " ", h("span.faint", check ? `${check} (${view})` : view)),
-    h(".track", h(".limits"), h(".needle", { class: tone, style: { left: share(0.5 + ratio / 4) } })),
+    h(
+      ".track",
+      h(".limits"),
+      h(".needle", { class: tone, style: { left: share(0.5 + ratio / 4) } }),
+    ),
     h("b", { class: alarmed && "bad" }, figure(now)),
   );
 }

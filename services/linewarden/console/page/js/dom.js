@@ -62,7 +62,8 @@ function copyAttributes(old, fresh) {
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) === value) continue;
-    if (name === "style") old.style.cssText = value; // the content policy forbids the attribute
+    if (name === "style")
+      old.style.cssText = value; // the content policy forbids the attribute
     else old.setAttribute(name, value);
   }
 }
@@ -75,12 +76,21 @@ export function panel(title, ...children) {
   return h("section.panel", h("h2", title), children);
 }
 
+export function stat(name, value, detail) {
+  return h("", h("dt", name), h("dd.value", value), h("dd.faint", detail));
+}
+
 export function empty(title, hint) {
   return h(".empty", h("strong", title), hint && h("p", hint));
 }
 
 export function failure(error) {
-  return h(".empty.failure", { role: "alert" }, h("strong", "That did not load"), h("p", error.message));
+  return h(
+    ".empty.failure",
+    { role: "alert" },
+    h("strong", "That did not load"),
+    h("p", error.message),
+  );
 }
 
 /** `options` are [value, words]. */
@@ -97,6 +107,8 @@ export function tabs(label, links) {
   return h(
     "nav.tabs",
     { "aria-label": label },
-    links.map(([href, current, ...words]) => h("a", { href, "aria-current": current && "true" }, words)),
+    links.map(([href, current, ...words]) =>
+      h("a", { href, "aria-current": current && "true" }, words),
+    ),
   );
 }

@@ -20,23 +20,30 @@ export async function galleryPage(root, place, { signal }) {
   const asked = Object.fromEntries(["line", "show", ...FILTERS].map((name) => [name, place[name]]));
   const first = await get("parts", asked);
   if (signal.aborted) return;
-  const withTag = ([key, value]) => linkWith({ text: null, tags: tagsField({ ...tagsOf(place), [key]: value }) });
+  const withTag = ([key, value]) =>
+    linkWith({ text: null, tags: tagsField({ ...tagsOf(place), [key]: value }) });
   if (!first.counts.all && first.tags.length === 1) return location.replace(withTag(first.tags[0]));
 
   const shows = Object.entries(SHOWS).map(([each, words]) => [
-    linkWith({ show: each }), each === (place.show ?? "rejects"), words, h("span.faint", count(first.counts[each])),
+    linkWith({ show: each }),
+    each === (place.show ?? "rejects"),
+    words,
+    h("span.faint", count(first.counts[each])),
   ]);
   const grid = h(".cards", cards(first.parts));
   show(
     root,
     h(".title", h("h1", "Parts"), tabs("Outcome", shows)),
     filters(place, first),
-    first.tags.length > 0 && h(
-      ".filters",
-      h("span.faint", "Tags that match"),
-      first.tags.map((tag) => h("a.chip", { href: withTag(tag) }, tagWords(tag), tagCounts(tag))),
-    ),
-    first.parts.length ? grid : empty("No parts match", first.counts.all ? "Another outcome has some." : null),
+    first.tags.length > 0 &&
+      h(
+        ".filters",
+        h("span.faint", "Tags that match"),
+        first.tags.map((tag) => h("a.chip", { href: withTag(tag) }, tagWords(tag), tagCounts(tag))),
+      ),
+    first.parts.length
+      ? grid
+      : empty("No parts match", first.counts.all ? "Another outcome has some." : null),
     first.more && moreButton(grid, asked, signal),
   );
 }
@@ -44,7 +51,11 @@ export async function galleryPage(root, place, { signal }) {
 export const tagWords = ([key, value]) => [h("bdi.faint", key), h("bdi", value)];
 
 function tagCounts([, , parts, rejects]) {
-  return h("span.faint", `· ${plural(parts, "part")}`, rejects > 0 && h("span.bad", `, ${plural(rejects, "reject")}`));
+  return h(
+    "span.faint",
+    `· ${plural(parts, "part")}`,
+    rejects > 0 && h("span.bad", `, ${plural(rejects, "reject")}`),
+  );
 }
 
 function filters(place, { causes, defects }) {
@@ -56,23 +67,41 @@ function filters(place, { causes, defects }) {
   };
   const marks = Object.entries(MARKS).map(([mark, { done }]) => [mark, done]);
   const tags = Object.entries(tagsOf(place));
-  const without = (key) => linkWith({ tags: tagsField(Object.fromEntries(tags.filter(([each]) => each !== key))) });
+  const without = (key) =>
+    linkWith({ tags: tagsField(Object.fromEntries(tags.filter(([each]) => each !== key))) });
   return h(
     ".filters",
     choose("review", "Any review", [["none", "Not reviewed"], ...marks]),
-    choose("defect", "Any defect", defects.map(([defect]) => [defect, defect])),
-    choose("cause", "Any reason", causes.map(([cause]) => [cause, sentence(cause)])),
+    choose(
+      "defect",
+      "Any defect",
+      defects.map(([defect]) => [defect, defect]),
+    ),
+    choose(
+      "cause",
+      "Any reason",
+      causes.map(([cause]) => [cause, sentence(cause)]),
+    ),
     timeField("From", "start", place.start),
     timeField("To", "end", place.end),
     place.text && removable(linkWith({ text: null }), tagWords(["id has", place.text])),
     tags.map((tag) => removable(without(tag[0]), tagWords(tag))),
     FILTERS.some((name) => place[name]) &&
-      h("a", { href: link({ page: "parts", line: place.line, show: place.show }) }, "Clear filters"),
+      h(
+        "a",
+        { href: link({ page: "parts", line: place.line, show: place.show }) },
+        "Clear filters",
+      ),
   );
 }
 
 function removable(href, words) {
-  return h("a.chip.set", { href, title: "Remove this filter" }, words, h("span", { "aria-hidden": "true" }, "×"));
+  return h(
+    "a.chip.set",
+    { href, title: "Remove this filter" },
+    words,
+    h("span", { "aria-hidden": "true" }, "×"),
+  );
 }
 
 /** The address holds microseconds, and the field local time. */
@@ -81,10 +110,15 @@ function timeField(label, name, microseconds) {
   const local = new Date(time - time.getTimezoneOffset() * 60_000);
   const value = isNaN(local) ? "" : local.toISOString().slice(0, 16);
   const apply = ({ target }) => {
-    if (target.value !== value) go(linkWith({ [name]: Math.max(Date.parse(target.value) * 1000, 0) || null }));
+    if (target.value !== value)
+      go(linkWith({ [name]: Math.max(Date.parse(target.value) * 1000, 0) || null }));
   };
   const onkeydown = (event) => event.key === "Enter" && apply(event);
-  return h("label.faint", label, h("input", { type: "datetime-local", value, class: value && "set", onblur: apply, onkeydown }));
+  return h(
+    "label.faint",
+    label,
+    h("input", { type: "datetime-local", value, class: value && "set", onblur: apply, onkeydown }),
+  );
 }
 
 /** It presses itself as it comes into sight. An open part presses it too, to find its next. */
@@ -103,7 +137,9 @@ function moreButton(grid, asked, signal) {
   };
   const button = h("button", { id: "more", onclick: () => button.load() }, "Show more");
   button.load = () => (loading ??= load());
-  const inSight = new IntersectionObserver(([entry]) => entry.isIntersecting && button.load(), { rootMargin: "600px" });
+  const inSight = new IntersectionObserver(([entry]) => entry.isIntersecting && button.load(), {
+    rootMargin: "600px",
+  });
   inSight.observe(button);
   signal.addEventListener("abort", () => inSight.disconnect());
   return button;

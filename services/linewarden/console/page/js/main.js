@@ -17,7 +17,12 @@ const PAGES = new Map([
 ]);
 
 const [header, pages, lineChoice, search, session, main] = [
-  "top", "pages", "line", "search", "session", "page",
+  "top",
+  "pages",
+  "line",
+  "search",
+  "session",
+  "page",
 ].map((id) => document.getElementById(id));
 
 let status = null; // the server's last word, once signed in
@@ -33,12 +38,20 @@ function follow() {
     const [, draw] = PAGES.get(place.page) ?? PAGES.get("lines");
     const root = h("");
     show(main, root);
-    draw(root, place, { status, signal: shown.leaving.signal }).catch((e) => show(root, failure(e)));
-    search.value = place.text ?? "";
+    draw(root, place, { status, signal: shown.leaving.signal }).catch((e) =>
+      show(root, failure(e)),
+    );
+    if (document.activeElement !== search) search.value = place.text ?? "";
   }
   if (/^\d+$/.test(place.part)) openPart(Number(place.part));
   else closePart();
   drawHeader();
+}
+
+/** For whoever asks for the view that they are on: only the lines' page is live. */
+function readAgain() {
+  shown.href = null;
+  follow();
 }
 
 function drawHeader() {
@@ -50,27 +63,35 @@ function drawHeader() {
         "a",
         { href: link({ page: name, line }), "aria-current": name === page && "page" },
         title,
-        name === "lines" && status.alarms > 0 && h("span.bubble", { title: "Alarms" }, status.alarms),
+        name === "lines" &&
+          status.alarms > 0 &&
+          h("span.bubble", { title: "Alarms" }, status.alarms),
       ),
     ),
   );
   const lines = [...new Set(["", ...status.lines, line])];
-  update(lineChoice, lines.map((each) => h("option", { value: each }, each || "All lines")));
+  update(
+    lineChoice,
+    lines.map((each) => h("option", { value: each }, each || "All lines")),
+  );
   if (lineChoice.value !== line) lineChoice.value = line;
 
   const [tone, words, title] = liveness();
   update(
     session,
     h("span.liveness", { class: tone, title, role: "status" }, words),
-    hasToken() && h("button.quiet", { id: "sign-out", title: `Signed in as ${status.caller}` }, "Sign out"),
+    hasToken() &&
+      h("button.quiet", { id: "sign-out", title: `Signed in as ${status.caller}` }, "Sign out"),
   );
   document.body.classList.toggle("offline", !isOnline);
   document.title = `${status.alarms ? `(${status.alarms}) ` : ""}${line ? `${line} · ` : ""}linewarden`;
 }
 
 function liveness() {
-  if (!isOnline) return ["bad", "Offline", "The console does not answer, so these figures are old."];
-  if (status.failing.length) return ["bad", "Not up to date", `It fails at ${status.failing.join(" and ")}.`];
+  if (!isOnline)
+    return ["bad", "Offline", "The console does not answer, so these figures are old."];
+  if (status.failing.length)
+    return ["bad", "Not up to date", `It fails at ${status.failing.join(" and ")}.`];
   return status.behind ? ["warn", "Catching up", "Older verdicts are being read."] : ["ok", "Live"];
 }
 
@@ -95,9 +116,18 @@ function start() {
   lineChoice.onchange = () => go(linkWith({ line: lineChoice.value, check: null, version: null }));
   search.onkeydown = (event) => {
     if (event.key !== "Enter" || event.isComposing) return;
-    go(link({ page: "parts", line: here().line, show: "all", text: search.value.trim() }));
+    const found = link({
+      page: "parts",
+      line: here().line,
+      show: "all",
+      text: search.value.trim(),
+    });
+    if (found === location.hash) readAgain();
+    else go(found);
     search.select(); // so that a barcode reader can scan the next
   };
+  document.onclick = (event) =>
+    event.target.closest("a[href]")?.hash === location.hash && readAgain();
   session.onclick = (event) => event.target.id === "sign-out" && restartWith(null);
   document.onkeydown = (event) => {
     if (event.key !== "/" || isTyping(event) || here().part) return;
@@ -113,7 +143,11 @@ function askForToken(error) {
   closePart();
   header.hidden = true;
   const token = h("input", {
-    type: "password", id: "token", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "current-password",
+    type: "password",
+    id: "token",
+    required: true,
+    pattern: "\\s*[!-~]+\\s*",
+    autocomplete: "current-password",
   });
   const onsubmit = (event) => {
     event.preventDefault();

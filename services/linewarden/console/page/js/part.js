@@ -61,7 +61,8 @@ async function walk(step) {
 }
 
 function walkers() {
-  const button = (label, sign, onclick) => h("button.square", { "aria-label": label, title: label, onclick }, sign);
+  const button = (label, sign, onclick) =>
+    h("button.square", { "aria-label": label, title: label, onclick }, sign);
   return h(
     ".group",
     button("Previous (←)", "‹", () => walk(-1)),
@@ -84,7 +85,11 @@ function draw(part) {
     h("button", { "data-layer": layer, onclick: () => toggle(layer) }, words, h("kbd", words[0])),
   );
   const viewButtons = views.map(({ name, outcome }, index) =>
-    h("button.view", { class: OUTCOMES[outcome.replace("OUTCOME_", "")]?.tone, onclick: () => showView(index) }, name),
+    h(
+      "button.view",
+      { class: OUTCOMES[outcome.replace("OUTCOME_", "")]?.tone, onclick: () => showView(index) },
+      name,
+    ),
   );
 
   function applyLayers() {
@@ -147,11 +152,22 @@ function draw(part) {
   );
   keys = { ...review.keys };
   if (!views.length) return;
-  showView(part.view ?? Math.max(0, views.findIndex((view) => view.frame)));
+  showView(
+    part.view ??
+      Math.max(
+        0,
+        views.findIndex((view) => view.frame),
+      ),
+  );
   views.slice(0, 9).forEach((_, index) => (keys[index + 1] = () => showView(index)));
   Object.assign(keys, {
-    h: () => toggle("heat"), b: () => toggle("boxes"), z: zoomToFinding,
-    "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: () => current.fit(),
+    h: () => toggle("heat"),
+    b: () => toggle("boxes"),
+    z: zoomToFinding,
+    "+": zoomIn,
+    "=": zoomIn,
+    "-": zoomOut,
+    0: () => current.fit(),
   });
 
   const next = neighbour(1)?.dataset;

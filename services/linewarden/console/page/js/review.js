@@ -16,7 +16,8 @@ export function reviewPanel(part, onStored) {
   const path = `parts/${part.id}/reviews`;
   const past = h(".past");
   const fault = h("p.bad", { role: "alert" });
-  const field = (words, maxlength, key) => h("input", { "aria-label": words, placeholder: `${words} (${key})`, maxlength });
+  const field = (words, maxlength, key) =>
+    h("input", { "aria-label": words, placeholder: `${words} (${key})`, maxlength });
   const [label, note] = [field("Kind of defect", 64, "D"), field("Note", 2000, "N")];
   let reviews = [];
   let isSaving = false;
@@ -31,7 +32,9 @@ export function reviewPanel(part, onStored) {
   );
 
   function draw(standing) {
-    buttons.forEach((button) => button.setAttribute("aria-pressed", button.dataset.mark === standing));
+    buttons.forEach((button) =>
+      button.setAttribute("aria-pressed", button.dataset.mark === standing),
+    );
     show(past, reviews.toReversed().map(pastReview));
     if (standing) showReviewOnCards(part.id, standing);
   }
@@ -76,7 +79,11 @@ export function reviewPanel(part, onStored) {
 function pastReview({ mark, by, time, note, label }) {
   return h(
     "",
-    h(".row", h("span", markBadge(mark), " ", h("bdi", label)), h("span.faint", `${by}, ${clockOf(time)}`)),
+    h(
+      ".row",
+      h("span", markBadge(mark), " ", h("bdi", label)),
+      h("span.faint", `${by}, ${clockOf(time)}`),
+    ),
     note && h("p.said", { dir: "auto" }, note),
   );
 }

@@ -18,7 +18,8 @@ export function viewer(part, index) {
   let size = null; // the frame's
   let zoom = { x: 0, y: 0, scale: 1, isFitted: true }; // x, y: the frame's point at the centre
 
-  const fitScale = () => MARGIN * Math.min(element.clientWidth / size.width, element.clientHeight / size.height);
+  const fitScale = () =>
+    MARGIN * Math.min(element.clientWidth / size.width, element.clientHeight / size.height);
 
   function place(x, y, scale) {
     const least = fitScale();
@@ -49,7 +50,8 @@ export function viewer(part, index) {
   }
 
   const fit = () => size && place(0, 0, 0);
-  const pan = (dx, dy) => size && place(zoom.x - dx / zoom.scale, zoom.y - dy / zoom.scale, zoom.scale);
+  const pan = (dx, dy) =>
+    size && place(zoom.x - dx / zoom.scale, zoom.y - dy / zoom.scale, zoom.scale);
 
   async function load() {
     if (!view.frame) throw new Error("No frame came for this view.");
@@ -57,10 +59,17 @@ export function viewer(part, index) {
     // A frame that the server never decoded is left to the browser, as it was sent.
     const frame = await pictureSoon(part.id, index, drawable ? "frame" : "original");
     const image = h("img.frame", { src: frame.url, alt: `View ${view.name}`, draggable: "false" });
-    await image.decode().catch(() => Promise.reject(new Error("This frame cannot be shown. You can download it.")));
-    size = { width: frame.width ?? image.naturalWidth, height: frame.height ?? image.naturalHeight };
+    await image
+      .decode()
+      .catch(() => Promise.reject(new Error("This frame cannot be shown. You can download it.")));
+    size = {
+      width: frame.width ?? image.naturalWidth,
+      height: frame.height ?? image.naturalHeight,
+    };
     show(stage, image, boxes(view, size));
-    new ResizeObserver(() => place(zoom.x, zoom.y, zoom.isFitted ? 0 : zoom.scale)).observe(element);
+    new ResizeObserver(() => place(zoom.x, zoom.y, zoom.isFitted ? 0 : zoom.scale)).observe(
+      element,
+    );
     return image;
   }
   const loaded = load().catch((error) => show(element, empty("No picture", error.message)));
@@ -73,7 +82,13 @@ export function viewer(part, index) {
     if (!image) return;
     note.textContent = "Working out the heat map…";
     try {
-      image.after(h("img.heat", { src: (await picture(part.id, index, "heat")).url, alt: "Heat map", draggable: "false" }));
+      image.after(
+        h("img.heat", {
+          src: (await picture(part.id, index, "heat")).url,
+          alt: "Heat map",
+          draggable: "false",
+        }),
+      );
       note.textContent = "";
     } catch (error) {
       note.textContent = `No heat map. ${error.message}`;
@@ -87,12 +102,16 @@ export function viewer(part, index) {
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
 function whyNotKept({ outcome }) {
-  return outcome === "OK" ? "Only a sample of OK parts have their frames kept." : "This frame could not be kept.";
+  return outcome === "OK"
+    ? "Only a sample of OK parts have their frames kept."
+    : "This frame could not be kept.";
 }
 
 /** Those that fail the part come first, and then the most confident. */
 export function boxedFindings(view) {
-  const found = view.checks.flatMap((check) => check.findings).filter((finding) => finding.box?.width);
+  const found = view.checks
+    .flatMap((check) => check.findings)
+    .filter((finding) => finding.box?.width);
   return found.sort((a, b) => fails(b) - fails(a) || b.confidence - a.confidence);
 }
 
@@ -102,11 +121,17 @@ function boxes(view, { width, height }) {
   const drawn = boxedFindings(view).map((finding, rank) => {
     const { box } = finding;
     const style = {
-      left: share(box.x / width), top: share(box.y / height),
-      width: share(box.width / width), height: share(box.height / height),
+      left: share(box.x / width),
+      top: share(box.y / height),
+      width: share(box.width / width),
+      height: share(box.height / height),
     };
     const label = rank < MAX_LABELS && h("span", `${finding.label} ${figure(finding.confidence)}`);
-    return h(".box", { class: `${fails(finding) ? "failing" : ""} ${box.y < height / 20 ? "high" : ""}`, style }, label);
+    return h(
+      ".box",
+      { class: `${fails(finding) ? "failing" : ""} ${box.y < height / 20 ? "high" : ""}`, style },
+      label,
+    );
   });
   return drawn.reverse();
 }

@@ -40,7 +40,9 @@ export function sentence(name) {
 }
 
 const clocks = [{}, DAY].map((day) =>
-  [{}, { second: "2-digit" }].map((seconds) => new Intl.DateTimeFormat(undefined, { ...TIME, ...day, ...seconds })),
+  [{}, { second: "2-digit" }].map(
+    (seconds) => new Intl.DateTimeFormat(undefined, { ...TIME, ...day, ...seconds }),
+  ),
 );
 
 /** With its day, unless that is today. */
@@ -53,7 +55,11 @@ export function clock(seconds, exact = true) {
 export const clockOf = (text) => clock(Date.parse(text) / 1000);
 
 export function duration(seconds) {
-  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${Math.max(0, Math.floor(seconds / size))} ${unit}`;
 }
