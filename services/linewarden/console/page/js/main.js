@@ -126,9 +126,10 @@ function start() {
     else go(found);
     search.select(); // so that a barcode reader can scan the next
   };
-  document.onclick = (event) =>
-    event.target.closest("a[href]")?.hash === location.hash && readAgain();
-  session.onclick = (event) => event.target.id === "sign-out" && restartWith(null);
+  document.onclick = ({ target }) => {
+    if (target.id === "sign-out") restartWith(null);
+    else if (target.closest("a[href]")?.hash === location.hash) readAgain();
+  };
   document.onkeydown = (event) => {
     if (event.key !== "/" || isTyping(event) || here().part) return;
     event.preventDefault();
