@@ -131,6 +131,7 @@ def test_a_full_journal_refuses_new_parts(client, folder, monkeypatch):
 
 def test_rejects_wait_out_an_unwritable_archive(start, connect, recipe, folder, caplog):
     client = connect(start(recipe))
+    eventually(lambda: FolderStore(folder / "archive").keys("changes"))  # a start's last write
     shutil.rmtree(folder / "archive")
     (folder / "archive").touch()
     verdicts = [client.inspect(bad_png(n), str(n)) for n in range(20)]

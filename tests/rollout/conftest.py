@@ -7,7 +7,7 @@ from linewarden.gateway.admin import RecipeAdmin
 from linewarden.gateway.shadow import candidate
 from linewarden.plant.settings import open_bucket
 from support.rollout import version_with
-from support.servers import running
+from support.servers import eventually, running
 from support.stages import Stages
 
 
@@ -33,6 +33,7 @@ def embedded(old, tmp_path, stack):
     address = stack.enter_context(running([old], tmp_path / "data"))
     admin = stack.enter_context(RecipeAdmin(address, user="Åsa"))
     store = FolderStore(tmp_path / "data" / "archive")
+    eventually(lambda: store.keys("changes"))  # a start's last write
     return SimpleNamespace(address=address, admin=admin, store=store)
 
 

@@ -18,7 +18,7 @@ from linewarden.archive.layout import SAMPLES, SHADOW_PARTS, assign_location, wr
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.contract.v1.verdict_pb2 import Verdict
+from linewarden.contract.v1.verdict_pb2 import Outcome, Verdict
 from linewarden.contract.verdicts import CHALLENGE_TAG, is_challenge, outcome_name
 from linewarden.recipe.schema import Strict
 
@@ -62,7 +62,7 @@ class Comparison(Strict):
             line=self.line,
             part_id=self.part_id,
             attempt=self.attempt,
-            outcome=f"OUTCOME_{self.active}",
+            outcome=Outcome.Value(f"OUTCOME_{self.active}"),
             tags={CHALLENGE_TAG: "yes"} if self.challenge else {},
         )
         verdict.decide_time.FromDatetime(self.time)

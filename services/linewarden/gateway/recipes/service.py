@@ -127,8 +127,7 @@ def _author(context: Context) -> Author:
 
 
 def _describe(change: Change) -> pb.RecipeChange:
-    return pb.RecipeChange(
-        time=change.time,
+    described = pb.RecipeChange(
         who=change.author.name,
         authenticated=change.author.authenticated,
         action=change.action,
@@ -137,6 +136,8 @@ def _describe(change: Change) -> pb.RecipeChange:
         version=change.version,
         previous_version=change.previous_version,
     )
+    described.time.FromDatetime(change.time)
+    return described
 
 
 @asynccontextmanager

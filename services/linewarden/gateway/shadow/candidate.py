@@ -71,7 +71,7 @@ async def running(folder: Path) -> AsyncIterator[Candidate]:
             # Not through asyncio, whose faster loop forks. The group spares it a terminal's Ctrl-C.
             command = sys.executable, "-P", "-m", __name__, folder.absolute()
             process = subprocess.Popen(
-                command, stdin=theirs, stdout=subprocess.DEVNULL, process_group=0
+                command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, process_group=0
             )
         stack.push_async_callback(asyncio.to_thread, process.wait)
         stack.callback(process.kill)
