@@ -65,6 +65,8 @@ faults:
     alarm{line="a", recipe="r", kind="reject_run"}: _x30 1
   Drift:
     alarm{line="a", recipe="r", kind="brightness", view="top"}: _x30 1
+  ConsoleUnwell:
+    component_up{component="console"}: 1x20 0x9
   NoGateway ServerDown:
     up: 1x20 0x9
     ready{role="gateway"}: 1x20 stale

@@ -90,6 +90,13 @@ groups:
         annotations:
           summary: "On line {{ $labels.line }}, the {{ $labels.kind }} of view {{ $labels.view }} has left what calibration saw."
           runbook: docs/runbook.md#linewardendrift
+      - alert: LinewardenConsoleUnwell
+        expr: min by (namespace) (linewarden_component_up{component="console"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The console does not follow the verdicts, so no quality alarm can be raised.
+          runbook: docs/runbook.md#linewardenconsoleunwell
 
   - name: linewarden-components
     rules:

@@ -1,5 +1,6 @@
 """`linewarden status`."""
 
+import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -24,12 +25,14 @@ def status(
     credentials: Credentials,
 ) -> None:
     """Say which components of a plant or server are unwell, and why. Exits with 1 if any is."""
-    from google.protobuf.json_format import MessageToJson
+    from google.protobuf.json_format import MessageToDict
 
     answer = _ask(server, credentials)
     if as_json:
-        options = {"always_print_fields_with_no_presence": True}
-        print(MessageToJson(answer, preserving_proto_field_name=True, indent=None, **options))
+        fields = MessageToDict(
+            answer, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+        )
+        print(json.dumps(fields))
     else:
         _show(answer)
     raise typer.Exit(0 if answer.well else 1)

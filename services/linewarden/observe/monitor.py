@@ -137,7 +137,9 @@ class Monitor:
         if (loop := self._loop) and time.monotonic() - self._beat < STALLED_S:
             with suppress(TimeoutError):
                 looked = asyncio.run_coroutine_threadsafe(self._share_round(), loop)
-                readings = await asyncio.wait_for(asyncio.wrap_future(looked), 2 * PATIENCE_S)
+                readings = await asyncio.wait_for(
+                    asyncio.wrap_future(looked), PATIENCE_S + STALLED_S
+                )
         self._readings = readings
         return readings
 
