@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import psutil
-import pytest
 from grpc import StatusCode
 
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
 from linewarden.gateway.client import AsyncClient
+from linewarden.gateway.server import serving
 from support.servers import PATIENCE_S, eventually, query, refused, running
 from support.toy import good_png
 
@@ -61,23 +61,27 @@ def test_a_stream_moves_to_new_connections_and_answers_each_part_once(start, con
     assert heard == {(part_id, OUTCOME_OK): 1 for part_id in sent}
 
 
-@pytest.mark.parametrize("kind", ["threads", "asyncio"])
-def test_parts_split_over_two_legs_are_answered_once(start, connect, pair, kind):
-    address = start(pair)
-    client, ids = connect(address), [str(number) for number in range(8)]
-    views = [client.view(view, FRAME, part_id) for view in ("top", "side") for part_id in ids]
+def split_parts(client):
+    return [client.view(view, FRAME, part_id) for view in ("top", "side") for part_id in "abcdefgh"]
 
-    async def on_asyncio():
-        async with AsyncClient(address) as client:
-            return [answer async for answer in client.inspect_views(views, renew_s=0)]
 
-    sent = (
-        asyncio.run(on_asyncio()) if kind == "asyncio" else client.inspect_views(views, renew_s=0)
-    )
+def assert_each_answered_once(answers):
+    heard = sorted((answer.verdict.part_id, answer.verdict.outcome) for answer in answers)
+    assert heard == [(part_id, OUTCOME_OK) for part_id in "abcdefgh"]
 
-    assert sorted((a.verdict.part_id, a.verdict.outcome) for a in sent) == [
-        (part_id, OUTCOME_OK) for part_id in ids
-    ]
+
+def test_parts_split_over_two_legs_are_answered_once(start, connect, pair):
+    client = connect(start(pair))
+
+    assert_each_answered_once(client.inspect_views(split_parts(client), renew_s=0))
+
+
+def test_so_they_are_on_asyncio(pair, tmp_path):
+    async def send():
+        async with serving([pair], tmp_path) as address, AsyncClient(address) as client:
+            return [a async for a in client.inspect_views(split_parts(client), renew_s=0)]
+
+    assert_each_answered_once(asyncio.run(send()))
 
 
 def test_a_stream_that_never_moves_is_never_cut(start, connect, open_stream, pair):
@@ -112,24 +116,27 @@ def test_calls_and_streams_spread_over_the_addresses_of_a_name(start, connect, r
 def test_a_gateway_that_stops_costs_its_callers_nothing(
     start, connect, open_stream, pair, tmp_path
 ):
-    leaving = running([pair], tmp_path / "leaving")
-    address, frames, ids = leaving.__enter__(), {"top": FRAME, "side": FRAME}, map(str, count())
-    staying = start(pair)
+    leaving = running([pair], tmp_path / "leaving", max_connection_s=300)
+    address, staying, ids = leaving.__enter__(), start(pair), map(str, count())
     client, direct = connect(f"ipv4:{address},{staying}"), connect(address)
     eventually(lambda: client.recipes() and connections_to(staying))
     holding = open_stream(direct)
     holding.send("top", FRAME, "held")  # keeps it draining
     holding.flush()
 
-    with ThreadPoolExecutor(1) as pool:
+    def outcome(_):
+        return client.inspect({"top": FRAME, "side": FRAME}, next(ids)).outcome
+
+    with ThreadPoolExecutor(5) as pool:
+        before = pool.map(outcome, range(4))
         left = pool.submit(leaving.__exit__, None, None, None)
         try:
-            with refused(StatusCode.UNAVAILABLE, "stopping"):
-                eventually(lambda: direct.inspect({}, next(ids)) is None)
-            outcomes = [client.inspect(frames, next(ids)).outcome for _ in range(6)]
+            with refused(StatusCode.UNAVAILABLE):
+                eventually(lambda: direct.recipes() is None)
+            outcomes = [*before, *pool.map(outcome, range(20))]
         finally:
             holding.send("side", FRAME, "held")
-        while not left.done():
-            outcomes.append(client.inspect(frames, next(ids)).outcome)
+        (answer,) = holding.finish()
+        left.result()
 
-    assert set(outcomes) == {OUTCOME_OK}
+    assert {*outcomes, answer.verdict.outcome} == {OUTCOME_OK}

@@ -11,6 +11,7 @@ import psutil
 from grpc import StatusCode
 
 from linewarden.access.credentials import Credentials
+from linewarden.access.security import Security
 from linewarden.access.tokens import revoke_token
 from linewarden.contract.v1.inspection_pb2 import InspectRequest
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
@@ -20,6 +21,7 @@ from linewarden.gateway.client import AsyncClient
 from linewarden.gateway.guard import current_caller
 from linewarden.gateway.listener import SERVICE_NAME
 from linewarden.gateway.permissions import RULES
+from linewarden.gateway.server import serving
 from support.access import grant
 from support.servers import eventually, refused, serve_process
 from support.toy import good_png
@@ -128,12 +130,12 @@ def test_handlers_know_their_own_caller(start, connect, recipe, tokens, monkeypa
     assert names == ["ann", "bo"] * 10
 
 
-def test_every_call_of_the_async_client_carries_the_token(start, recipe, tokens, monkeypatch):
+def test_every_call_of_the_async_client_carries_the_token(recipe, tokens, tmp_path, monkeypatch):
     monkeypatch.setenv("LINEWARDEN_TOKEN", grant(tokens, "mes", "inspect", "read"))
-    address = start(recipe, tokens=tokens)
+    server = serving([recipe], tmp_path / "data", security=Security(tokens))
 
     async def call():
-        async with AsyncClient(address) as client:
+        async with server as address, AsyncClient(address) as client:
             assert await client.recipes()
             verdict = await client.inspect(good_png(), "A7")
             (answer,) = [a async for a in client.inspect_views([client.view("", good_png(), "A7")])]

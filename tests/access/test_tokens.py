@@ -64,6 +64,7 @@ def test_a_template_may_write_json_with_hashes(tokens):
         (GOOD.replace(f"secret: {SECRET}", f"sha256: {digest('')}"), "empty secret"),
         (GOOD.replace(f"secret: {SECRET}", "note: none"), "either sha256 or secret"),
         (GOOD.replace(SECRET, f"{SECRET}: ["), "near line 4"),
+        (GOOD + r'    note: "\UFFFFFFFF"', "not valid YAML"),
         (GOOD + "    lines: all\n", "repeats a key"),
         (GOOD + ENTRY.replace("mes", "other"), "same secret"),
         (GOOD + ENTRY.replace(SECRET, SECRET[::-1]), "same name"),

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import time
-from contextlib import ExitStack
 
 import pytest
 from typer.testing import CliRunner
@@ -98,13 +97,11 @@ def test_parts_that_cannot_be_held_are_counted_as_missed(start, recipe, monkeypa
     assert (report.unsent, report.missed_deadlines, report.generator_behind) == (5, 5, True)
 
 
-def test_errors_are_counted_and_a_run_can_be_cut_short(recipe, tmp_path):
-    with ExitStack() as stack:
-        grant(tokens := tmp_path / "tokens", "mes", "inspect")
-        address = stack.enter_context(running([recipe], tmp_path, security=Security(tokens)))
-        stop = asyncio.Event()
+def test_errors_are_counted_and_a_run_can_be_cut_short(start, recipe, tmp_path):
+    grant(tokens := tmp_path / "tokens", "mes", "inspect")
+    address, stop = start(recipe, security=Security(tokens)), asyncio.Event()
 
-        report = send(address, Pace(100, 3600, 30_000), stop.set, stop)
+    report = send(address, Pace(100, 3600, 30_000), stop.set, stop)
 
     assert (report.parts, report.missed_deadlines) == (1, 1)
     assert (report.errors, report.latency_ms) == ({"UNAUTHENTICATED": 1}, {})

@@ -91,12 +91,12 @@ def digest(secret: str) -> str:
 def parse_tokens(path: Path, content: bytes) -> list[Token]:
     try:
         return _File.model_validate(yaml.load(content, _Loader)).tokens
-    except (yaml.YAMLError, RecursionError) as error:
+    except ValidationError as error:
+        raise InputError(f"{path} is not a tokens file: {_first_fault(error)}") from None
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" near line {mark.line + 1}" if mark else ""
         raise InputError(f"{path} is not valid YAML, or repeats a key{where}") from None
-    except ValidationError as error:
-        raise InputError(f"{path} is not a tokens file: {_first_fault(error)}") from None
 
 
 def read_tokens(path: Path) -> list[Token]:

@@ -34,9 +34,14 @@ class Watched(Generic[T]):
                 log.info("took up the new %s", self._paths[0])
             self.fault = ""
         except InputError as error:
-            if str(error) != self.fault:
-                log.error("%s. What was loaded before stays in force.", error)
-            self.fault = str(error)
+            self._fail(str(error))
+        except Exception as error:  # were it to end the watch, no token could be revoked again
+            self._fail(f"{self._paths[0]} cannot be loaded: {type(error).__name__}")
+
+    def _fail(self, fault: str) -> None:
+        if fault != self.fault:
+            log.error("%s. What was loaded before stays in force.", fault)
+        self.fault = fault
 
     def _read(self) -> list[bytes]:
         return [read_file(path) for path in self._paths]

@@ -105,6 +105,7 @@ async def _run(
         parts, stop = _read_parts(folder, [view.name for view in infos[0].views]), asyncio.Event()
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop.set)
         gc.freeze()  # a full collection would stall the sending for tens of milliseconds
+        stack.callback(gc.unfreeze)
         pace = Pace(rate, seconds, infos[0].deadline_ms)
         return await run_lines(clients, parts, pace, stop, on_part)
 

@@ -13,7 +13,8 @@ from linewarden.contract.limits import MAX_MESSAGE_BYTES
 _REPEATABLE = "Inspect", "GetVerdict", "ListRecipes"
 _SERVICE_CONFIG = {
     "loadBalancingConfig": [{"round_robin": {}}],
-    # A call that meets a stopping gateway goes on to the next.
+    # A call that meets a stopping gateway goes on to the next. gRPC says CANCELLED to one that
+    # comes in the very moment of the stop. One that its own caller cancels is never repeated.
     "methodConfig": [
         {
             "name": [
@@ -21,11 +22,11 @@ _SERVICE_CONFIG = {
                 for method in _REPEATABLE
             ],
             "retryPolicy": {
-                "maxAttempts": 3,
+                "maxAttempts": 5,
                 "initialBackoff": "0.005s",
-                "maxBackoff": "0.02s",
+                "maxBackoff": "0.04s",
                 "backoffMultiplier": 2,
-                "retryableStatusCodes": ["UNAVAILABLE"],
+                "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
             },
         }
     ],

@@ -1,5 +1,6 @@
 """A gateway's gRPC server, with health and reflection."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -28,6 +29,7 @@ from linewarden.gateway.service import InspectionService
 SERVICE_NAME = inspection_pb2.DESCRIPTOR.services_by_name["InspectionService"].full_name
 
 _SEND_GRACE_S = 0.5  # for the last answers to leave, before open streams are cut
+_ENDLESS_S = 1e6  # in milliseconds, it still fits gRPC's 32 bits
 
 
 @asynccontextmanager
@@ -43,7 +45,8 @@ async def listening(
 ) -> AsyncIterator[str]:
     """Yields the address. Leaving answers the parts in flight first.
 
-    After `max_connection_s`, a client is told to connect anew. Its open calls are never cut.
+    `max_connection_s` is for one gateway among several. After so long, and as soon as it starts
+    to stop, it tells a client to connect anew. That cuts no open call.
     """
     door = door or Door()
     host, port = door.address(listen)
@@ -55,7 +58,8 @@ async def listening(
         ("grpc.server.max_pending_requests_hard_limit", MAX_CALLS),
     ]
     if max_connection_s:
-        options.append(("grpc.max_connection_age_ms", min(int(max_connection_s * 1000), 2**30)))
+        age_ms = int(min(max_connection_s, _ENDLESS_S) * 1000)
+        options.append(("grpc.max_connection_age_ms", age_ms))
     guard = Guard(door)
     server = grpc.aio.server(
         interceptors=[guard], options=options, maximum_concurrent_rpcs=MAX_CALLS
@@ -86,10 +90,21 @@ async def listening(
     async with AsyncExitStack() as stack:
         if door.guarded:
             await stack.enter_async_context(chores(guard.end_revoked_streams()))
-        stack.push_async_callback(server.stop, _SEND_GRACE_S)
-        stack.push_async_callback(inspections.drain)
+        stack.push_async_callback(_stop, server, inspections, at_once=bool(max_connection_s))
         stack.push_async_callback(probe.enter_graceful_shutdown)
         yield f"{host}:{port}"
+
+
+async def _stop(server: grpc.aio.Server, inspections: Inspections, *, at_once: bool) -> None:
+    """`at_once` sends new calls elsewhere before the drain, and not only after it."""
+
+    async def drain() -> None:
+        try:
+            await inspections.drain()
+        finally:
+            await server.stop(_SEND_GRACE_S)  # the shorter grace overrules the longer
+
+    await (asyncio.gather(server.stop(_ENDLESS_S), drain()) if at_once else drain())
 
 
 def _renewing(certificate: Watched[Certificate]) -> grpc.ServerCredentials:
