@@ -197,7 +197,7 @@ class Verdict(_message.Message):
     """
     archive_location: _builtins.str
     """The key prefix under which the archive holds this part's verdict.json and frames, a moment
-    after the verdict is sent or once storage is back. Empty for an OK that a plant did not keep
+    after the verdict is sent or once storage is back. Empty for an OK that was not kept
     as a sample, and for a part that a plant turned away without its frames.
     """
     traceparent: _builtins.str
