@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import simplejpeg
 
+from linewarden.access.credentials import Credentials
 from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.demo.render import USUAL, Station, render_empty_belt, render_mouth
 from linewarden.gateway.client import AsyncClient
@@ -104,7 +105,8 @@ async def send_parts(
         on_answer(Answer(part, verdict, 1000 * (time.perf_counter() - start)))
         slots.release()
 
-    async with AsyncClient(address, line=line) as client, asyncio.TaskGroup() as group:
+    client = AsyncClient(address, line=line, credentials=Credentials())  # not the shell's
+    async with client, asyncio.TaskGroup() as group:
         for part in parts:
             await slots.acquire()
             group.create_task(send(part))
