@@ -60,7 +60,10 @@ def no_recipe(version: str):
 
 
 def measure(folder: Path, count: int) -> None:
-    made, making_s = verdicts(count), 0.0
+    path, recipes = folder / "history.sqlite", Recipes(no_recipe)
+    sources, history = Sources(None, FolderStore(folder), no_recipe), History(path)
+    filed = int(history.note("cursor").removeprefix("ledger-") or -1) + 1
+    made, making_s = islice(verdicts(count), filed, None), 0.0
 
     def feed(cursor: str, limit: int) -> list[Entry]:
         nonlocal making_s
@@ -69,14 +72,12 @@ def measure(folder: Path, count: int) -> None:
         making_s += time.process_time() - start
         return page
 
-    path, recipes = folder / "history.sqlite", Recipes(no_recipe)
-    sources, history = Sources(None, FolderStore(folder), no_recipe), History(path)
     follower = Follower(feed, sources, history, recipes)
-    if not history.note("cursor"):
+    if filed < count:
         start = time.process_time()
         while follower.follow():
             pass
-        each_us = 1e6 * (time.process_time() - start - making_s) / count
+        each_us = 1e6 * (time.process_time() - start - making_s) / (count - filed)
         print(f"filing: {each_us:.0f} us and {path.stat().st_size / count:.0f} bytes a verdict\n")
 
     call = Call(ANYONE, sources, history, recipes, follower, Pictures(sources, recipes))
@@ -116,7 +117,7 @@ def questions(call: Call) -> dict[str, Callable[[], object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--verdicts", type=int, default=1_000_000)
-    parser.add_argument("--folder", type=Path, help="keeps the history, and reuses one")
+    parser.add_argument("--folder", type=Path, help="keeps the history, and goes on with one")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         measure(options.folder or Path(scratch), options.verdicts)

@@ -21,6 +21,7 @@ Feed: TypeAlias = Callable[[str, int], list[Entry]]
 POLL_S = 0.5
 _RETRY_S = 2.0
 _TRIM_EVERY_S = 60.0
+_YIELD_EVERY = 32  # verdicts, which take the monitor under a millisecond
 
 
 class Follower:
@@ -82,12 +83,13 @@ class Follower:
         return page
 
     def _observe(self, page: list[Entry]) -> None:
-        for _, verdict in page:
+        for number, (_, verdict) in enumerate(page, 1):
             self._recipes(verdict.recipe_version)  # here, so that the monitor's lock never waits
             for change in self.monitor.observe(verdict):
                 if not change.raised:
                     self._cleared.append((change.alarm, verdict.decide_time.ToMicroseconds() / 1e6))
-            time.sleep(0)  # gives the GIL to whoever waits for it
+            if number % _YIELD_EVERY == 0:
+                time.sleep(0)  # gives the GIL to whoever waits for it
 
     def _resume_monitor(self) -> Monitor:
         try:

@@ -1,4 +1,4 @@
-"""Finds parts, the newest first, in time that depends on the answer and not on the history."""
+"""Finds parts, the newest first, from lists that are kept in order of time."""
 
 import heapq
 import sqlite3

@@ -98,9 +98,8 @@ def thresholds(call: Call, asked: Thresholds) -> Json:
         "chosen": checks.index(chosen),
         "scores": rows,
         "kind": check and check.kind,
-        # Such classes keep their own confidence, so their scores move with the threshold.
-        "exact": not check
-        or not any(rule.confidence or rule.count for rule in check.classes.values()),
+        # A class that keeps its own confidence has scores that move with the threshold.
+        "exact": check and not any(r.confidence or r.count for r in check.classes.values()),
     }
 
 

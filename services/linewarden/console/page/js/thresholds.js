@@ -116,7 +116,7 @@ export async function thresholdsPage(root, { line, check }, { status }) {
         !exact &&
           h(
             "p.warn",
-            "An estimate: classes with a confidence or a count of their own do not follow this threshold.",
+            "This may be only an estimate: classes with a confidence or a count of their own do not follow this threshold.",
           ),
       ),
     ),
