@@ -156,7 +156,7 @@ tolerations: []
 networkPolicy:
   enabled: true
   # Lists of NetworkPolicy peers. Redis and Ray admit the plant's own pods alone.
-  clients: []  # may reach the gateway and the console, which need a token. Empty: anybody.
+  clients: []  # may reach the gateway and the console, with a token. Include Prometheus. Empty: anybody.
   dataTeams: []  # may reach MinIO. Empty: nobody.
   kuberay:  # the operator
     - namespaceSelector: {}

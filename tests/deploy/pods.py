@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import yaml
 
 from deploy.cluster import NAME, containers, of_kind, pod_templates
-from deploy.sandbox import Container
+from deploy.sandbox import START_S, Container
 from deploy.tools import Failed
 from linewarden.plant.servers.server import answers_ok
 
@@ -118,7 +118,9 @@ class Pods:
             {"x-ray-authorization": f"Bearer {token}", "content-type": "application/json"},
             method=method,
         )
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            request, timeout=START_S
+        ) as answer:
             return json.loads(answer.read() or "{}")
 
     def _start(self, name, probed):

@@ -114,7 +114,8 @@ class Container:
         return (self.folder / "log").read_text(errors="replace")[-20_000:]
 
     def _environment(self):
-        return self.image.environment | self.environment
+        # gRPC's own resolver would ask a name server even for a name that is in /etc/hosts.
+        return {"GRPC_DNS_RESOLVER": "native"} | self.image.environment | self.environment
 
     def _command(self, argv):
         self.folder.mkdir(parents=True, exist_ok=True)

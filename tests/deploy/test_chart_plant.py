@@ -41,6 +41,10 @@ class TestOneLine:
     def pods(cls, image, tmp_path_factory):
         objects = render("one-line", values={"queue.count": 2, "queue.lines": {"default": 1}})
         with own_network(), Pods(objects, image, tmp_path_factory.mktemp("pods")) as pods:
+            # A draining worker waits for another to take over, until 30 s of this time are left.
+            for each in pods.templates["worker"]["spec"]["containers"][0]["env"]:
+                if each["name"] == "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S":
+                    each["value"] = "30"
             pods.start("queue-0", "queue-1", "ledger-0", "minio-0", "head")
             pods.start("gateway", "console-0", "reader", "worker")
             pods.started["reader"].container.finish()
@@ -55,7 +59,7 @@ class TestOneLine:
             yield pods
 
     def test_helm_test_passes_and_a_reject_reaches_a_data_team(self, pods, tmp_path):
-        assert "preprocess" in helm_test(pods)
+        assert "queue-1" in helm_test(pods)
         client = plant.with_work(pods.container("test").container, tmp_path)
         reject = plant.judge_two_parts(client, **as_admin(pods))
         key = pods.secret(f"{NAME}-servers", "reader-secret-key")
@@ -86,7 +90,7 @@ class TestOneLine:
         worker.stop()
         assert "preprocess has drained" in worker.log()
         assert gateway.passes("readinessProbe")
-        with pytest.raises(Failed, match="preprocess"):
+        with pytest.raises(Failed, match=r"preprocess +unwell"):
             until(lambda: not helm_test(pods))
         assert gateway.container.stop() == 0
 
@@ -176,9 +180,10 @@ def test_external_servers_over_tls_and_clients_with_certificates(image, tmp_path
         secret("plant-ca", ca_crt=ca),
         secret("clients", ca_crt=ca, tls_crt=certificate.read_text(), tls_key=key.read_text()),
     ]
-    redis = f"redis-server --port 0 --requirepass {password} --tls-auth-clients no --appendonly yes"
-    redis += " --appendfsync always --tls-cert-file public.crt --tls-key-file private.key"
-    commands = [f"{redis} --tls-port {port} --appenddirname {port}" for port in ports.values()]
+    redis = f"redis-server --port 0 --requirepass {password} --tls-auth-clients no"
+    redis += " --tls-cert-file public.crt --tls-key-file private.key --tls-port"
+    durable = "--appendonly yes --appendfsync always"
+    commands = [f"{redis} {ports['queue']}", f"{redis} {ports['ledger']} {durable}"]
     commands.append("minio server --address 127.0.0.1:9000 --certs-dir . buckets")
     keys = {"MINIO_ROOT_USER": "plant", "MINIO_ROOT_PASSWORD": password, "MINIO_BROWSER": "off"}
     quiet = {"MINIO_UPDATE": "off", "MINIO_CALLHOME_ENABLE": "off"}

@@ -60,7 +60,7 @@ def test_its_services_make_a_plant_and_drain(image, tmp_path):
         admin = server | {"LINEWARDEN_TOKEN_FILE": "/secrets/admin_token"}
 
         reject = plant.judge_two_parts(client, **admin)
-        assert b"queue 1" in client.execute("linewarden", "status", **admin)
+        assert b"queue-1" in client.execute("linewarden", "status", **admin)
         key = (secrets / "linewarden_reader_secret_key").read_text()
         plant.assert_only_reads("127.0.0.1:9000", key, reject["archive_location"])
         assert answers_ok("http://127.0.0.1:8050/")

@@ -89,6 +89,9 @@ def test_install_upgrade_and_rollback_keep_the_secrets(cluster, releases, exampl
 
     release.apply("upgrade", {"image.tag": "next"})
     assert (release.images(), release.secrets()) == ({"linewarden:next"}, first)
+    for each in cluster.get(release.namespace, "statefulsets")["items"]:
+        is_redis = each["spec"]["template"]["spec"]["containers"][0]["name"] == "redis"
+        assert each["metadata"]["generation"] == (1 if is_redis else 2)  # Redis is not restarted
     release.helm("rollback", "1")
     assert (release.images(), release.secrets()) == (images, first)
 

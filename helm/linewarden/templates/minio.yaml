@@ -60,10 +60,11 @@ spec:
     - {name: s3, port: 9000, targetPort: s3}
 ---
 # Gives data teams their read-only keys. A Job cannot be changed, so each revision has its own.
+{{- $revision := list .Release.Revision .Chart.Version .Values | toJson | sha256sum | trunc 8 }}
 apiVersion: batch/v1
 kind: Job
 metadata:
-  {{- include "linewarden.metadata" (list . "reader" (print "reader-" .Release.Revision)) | nindent 2 }}
+  {{- include "linewarden.metadata" (list . "reader" (print "reader-" $revision)) | nindent 2 }}
 spec:
   template:
     metadata:

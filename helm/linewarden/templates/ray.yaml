@@ -98,7 +98,6 @@ spec:
       rayStartParams:
         num-cpus: "0"  # so that every stage runs on a worker
         object-store-memory: "100000000"
-        ray-client-server-port: "0"  # none
         dashboard-agent-listen-port: "52365"
       template:
         metadata:

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import urllib3
 from minio import MinioAdmin
-from minio.credentials import StaticProvider
+from minio.credentials.providers import StaticProvider
 from minio.error import MinioAdminException, MinioException
 
 READER = "reader"  # the access key. It stays, so that a new secret key ends the old one.
