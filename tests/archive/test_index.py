@@ -71,7 +71,8 @@ def test_a_row_spells_out_its_verdict(store):
     add(store, entries([verdict]))
 
     (key,) = store.keys(INDEX)
-    name = f"f00d-000000_to_f00d-000000.{checksum(store.get(key))}.parquet"
+    tag = checksum(b"f00d-000000")[:8]
+    name = f"f00d-000000_to_f00d-000000.{checksum(store.get(key))}-{tag}.parquet"
     assert key == f"index/v1/line=filler/date=2027-03-04/{name}"
     (row,) = index_rows(store)
     assert row == row | {
@@ -160,6 +161,33 @@ def test_what_a_writer_that_woke_late_adds_twice_is_merged_away(store):
     add(store, ledger[6:])
 
     assert sorted(row["cursor"] for row in index_rows(store)) == [c for c, _ in ledger]
+
+
+def test_what_the_last_release_merges_during_an_upgrade_is_read_and_merged_again(store):
+    ledger = entries(passed(str(n)) for n in range(3))
+    for entry in ledger[:2]:
+        index_verdicts(store, [entry])
+    first, second = store.keys(INDEX)
+    # It names a merge by all that comes before one "_to_", and all that follows another.
+    key = f"{first.partition('_to_')[0]}_to_{second.partition('_to_')[2]}"
+    store.create(key, index.PARQUET.merge(map(store.get, (first, second))))
+    store.delete(first)
+    store.delete(second)
+
+    index_verdicts(store, ledger[2:])
+    assert list(indexed_verdicts(store)) == ledger
+    do(upkeep_jobs(store, date.max, None))
+    assert (len(store.keys(INDEX)), list(indexed_verdicts(store))) == (1, ledger)
+
+
+def test_of_two_files_of_one_stretch_it_keeps_the_one_that_the_last_release_does(store):
+    data = RECORDS.encode(entries([passed()]))
+    for ending in ("", ".1-0", ".2-0"):
+        store.create(f"a/1_to_2{ending}.bin", data)
+
+    runs.compact(store, "a", RECORDS)
+
+    assert store.keys("a") == ["a/1_to_2.2-0.bin"]
 
 
 def test_files_stay_few_and_of_bounded_size(store, monkeypatch):

@@ -1,11 +1,13 @@
 import csv
 import json
+import unicodedata
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from linewarden.archive.layout import SAMPLES, SHADOW_PARTS, assign_location, write_part
@@ -131,13 +133,24 @@ def test_the_models_word_is_taken_when_asked_and_named_as_such(mixed, out):
     assert ids(open_data_set(out, "good").good) == ["false", "right", "sample"]
 
 
-@given(st.text(max_size=64) | st.sampled_from(["0_Good", "lot7", "test", "masks", "良品", ".."]))
+MISLEADING = ["0_Good", "lot7", "test", "masks", "良品", "..", "free 100", "burr at 100"]
+
+
+@given(st.text(max_size=64) | st.sampled_from(MISLEADING))
+@example("free 100")
+@example("burr at 100")
 def test_no_label_names_a_folder_that_is_good_or_out_of_place(label):
     name = defect_class(label)
 
-    assert not (names.is_good(name) or names.split_of(name) or name in names.MASKS)
+    assert not (names.is_good(name) or names.is_lot(name))
+    assert not (names.split_of(name) or name in names.MASKS)
     assert 0 < len(name.encode()) < 255
-    assert all(letter.isalnum() or letter in "_-" for letter in name)
+    assert all(unicodedata.category(letter)[0] in "LMN" or letter in "_-" for letter in name)
+
+
+@pytest.mark.parametrize("label", ["खरोंच", "รอยขีดข่วน", "划痕", "éclat", "cold_weld-2"])
+def test_a_label_keeps_its_letters_in_any_script(label):
+    assert defect_class(label) == label
 
 
 def test_coco_has_the_models_boxes_and_lists_no_bad_photo_without_one(site, out, tmp_path):
@@ -315,11 +328,23 @@ def test_what_is_damaged_is_named_and_left_out(site, out):
     assert list(folders(out)) == ["whole"]
 
 
-def test_a_folder_that_holds_something_is_not_written_to(site):
+@pytest.mark.parametrize("kind", ["folders", "csv", "parquet"])
+@pytest.mark.parametrize("name", ["", "ledger.sqlite"])
+def test_what_is_no_earlier_table_is_not_written_over(site, kind, name):
     site.add(rejected())
 
     with pytest.raises(InputError, match="in the way"):
-        export(site, site.folder)
+        export(site, site.folder / name, "--format", kind)
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(site, out, monkeypatch):
+    site.add(rejected())
+    out.mkdir()
+    monkeypatch.chdir(out)
+
+    export(site, ".")
+
+    assert sorted(path.name for path in Path().iterdir()) == ["parts.csv", "train", "unlabelled"]
 
 
 def test_train_reads_the_boxes_however_many_photos_are_unlabelled(site, out, inspector):

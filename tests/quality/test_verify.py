@@ -235,16 +235,35 @@ def test_retention_and_merging_are_no_fault_at_any_step(planted):
 
 
 def test_the_oldest_days_of_serve_may_be_cleared_away_and_no_others(served):
-    days = sorted(served.root.glob("rejects/v1/*/*"))
-    shutil.rmtree(days[1])
+    def clear(day):
+        for folder in list(served.root.glob(f"*/v1/line=*/date=2027-03-0{day}")):
+            shutil.rmtree(folder)
+
+    clear(5)
     assert "bad1" in faults_in(served)
 
-    shutil.rmtree(days[0])
+    clear(4)
     tally, faults = check(served)
     assert (faults, tally.removed) == ([], {date(2027, 3, 4), date(2027, 3, 5)})
 
-    shutil.rmtree(days[2])
+    clear(6)
     assert "bad2" in faults_in(served)
+
+
+def test_the_loss_of_every_reject_is_found_however_old_they_are(site):
+    shutil.rmtree(site.root / "rejects")
+
+    assert check(site, NEXT_WEEK)[1] == [f"{v.archive_location} is missing" for v, _ in BAD]
+
+
+def test_an_archiver_that_knows_fewer_fields_than_the_gateway_is_no_fault(planted):
+    known, frames = rejected("upgrade", seconds=2 * DAY)
+    whole, _ = rejected("upgrade", seconds=2 * DAY, traceparent="00-1-2-01")
+    whole.views[0].brightness, whole.views[0].sharpness = 90, 4
+    write_part(planted.store, known, frames)
+    planted.add((whole, frames), archived=False)
+
+    assert faults_in(planted, NEXT_WEEK) == ""
 
 
 @pytest.mark.parametrize("size", ["serve", "plant"])

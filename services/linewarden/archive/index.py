@@ -1,6 +1,6 @@
-"""Every verdict as a row of Parquet, in the ledger's order. docs/archive.md gives the columns.
+"""Every verdict as a row of Parquet, in the ledger's order. docs/queries.md gives the columns.
 
-    index/v1/line=LINE/date=2027-01-02/FIRST_to_LAST.CHECKSUM.parquet
+    index/v1/line=LINE/date=2027-01-02/FIRST_to_LAST.CHECKSUM-TAG.parquet
 
 The line and the date are in the key alone: readers refuse a partition that is also a column.
 """

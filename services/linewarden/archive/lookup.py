@@ -1,6 +1,6 @@
 """Finds one part's verdict in the index, without reading the index.
 
-    lookup/v1/line=LINE/FIRST_to_LAST.CHECKSUM.bin
+    lookup/v1/line=LINE/FIRST_to_LAST.CHECKSUM-TAG.bin
 
 Each of these runs is an array of `_RECORD`, sorted by the hash of the part's id and then in the
 ledger's order. Hashes spread evenly, so a part's place in a file can be guessed, and one small

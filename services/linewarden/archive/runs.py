@@ -1,9 +1,12 @@
 """Folders of files that each hold a stretch of the ledger, and how they are kept few.
 
-A run is named FIRST_to_LAST.CHECKSUM, and holds every verdict between those cursors that belongs in
-its folder. It never changes, and is removed only once a run that covers it is there. So a writer
-may die, wake late or work beside another: at worst some verdicts are there twice until the next
-compaction, and none is lost.
+A run is named FIRST_to_LAST.CHECKSUM-TAG, and holds every verdict between those cursors that
+belongs in its folder. It never changes, and is removed only once a run that covers it is there. So
+a writer may die, wake late or work beside another: at worst some verdicts are there twice until the
+next compaction, and none is lost.
+
+A writer of release 0.2 takes all that follows "_to_" for the last cursor, so a run that it merges
+ends in the checksum of one of its inputs. The tag, a hash of FIRST, tells whose checksum it is.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,7 +29,7 @@ class Run:
     first: str
     last: str
     size: int
-    checksum: str  # empty in a name that has none
+    checksum: str  # empty in a name that has none of its own
 
     def unaltered(self, data: bytes) -> bytes:
         """Its bytes, or `InputError`."""
@@ -50,11 +53,13 @@ def list_runs(store: ObjectStore, folder: str) -> list[Run]:
         listed = again
     runs = []
     for key, size in listed.items():
-        cursors, _, digest = key.removeprefix(f"{folder}/").rpartition(".")[0].partition(".")
+        cursors, _, ending = _stem(key).removeprefix(f"{folder}/").partition(".")
         first, named, last = cursors.partition(_TO)
+        digest, _, tag = ending.partition("-")
         if named:
-            runs.append(Run(key, first, last, size, digest))
-    runs.sort(key=lambda run: run.last, reverse=True)
+            runs.append(Run(key, first, last, size, digest if tag == _tag(first) else ""))
+    # Of two runs of one stretch, every writer must keep the same, or each would remove another.
+    runs.sort(key=lambda run: (run.last, _stem(run.key)), reverse=True)
     return sorted(runs, key=lambda run: run.first)
 
 
@@ -99,7 +104,15 @@ def compact(store: ObjectStore, folder: str, kind: Format, *, finished: bool = F
 def _create(
     store: ObjectStore, folder: str, first: str, last: str, kind: Format, data: bytes
 ) -> None:
-    store.create(f"{folder}/{first}{_TO}{last}.{checksum(data)}{kind.suffix}", data)
+    store.create(f"{folder}/{first}{_TO}{last}.{checksum(data)}-{_tag(first)}{kind.suffix}", data)
+
+
+def _tag(first: str) -> str:
+    return checksum(first.encode())[:8]
+
+
+def _stem(key: str) -> str:
+    return key.rpartition(".")[0]
 
 
 def _due(runs: list[Run], finished: bool) -> list[Run]:

@@ -74,5 +74,14 @@ class Record(Protocol):
 
 
 def _digest(verdict: Verdict) -> str:
-    """The same from protobuf and from JSON, whichever release wrote them."""
-    return checksum(json.dumps(MessageToDict(verdict), sort_keys=True).encode())
+    """The same from protobuf and from JSON, whichever release wrote them.
+
+    An archiver drops the fields that it does not know, so those that release 0.2 lacks are left to
+    the checksums.
+    """
+    fields = MessageToDict(verdict)
+    fields.pop("traceparent", None)
+    for view in fields.get("views", ()):
+        view.pop("brightness", None)
+        view.pop("sharpness", None)
+    return checksum(json.dumps(fields, sort_keys=True).encode())

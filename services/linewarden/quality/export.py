@@ -66,8 +66,9 @@ def export_photos(
     trust: bool = False,
 ) -> Exported:
     """`out` appears whole or not at all. With `trust`, unreviewed parts get the model's label."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is in the way: give a new or empty folder")
+    taken = next(out.iterdir(), None) if out.is_dir() else out
+    if taken and taken.exists():
+        raise InputError(f"{taken} is in the way: give a new or empty folder")
     if coco and names.is_good(out.resolve().name):
         raise InputError(f"train would take all that is in {out} for good: give it another name")
 
@@ -111,10 +112,10 @@ def export_table(
     *,
     parquet: bool = False,
 ) -> int:
-    """Write or replace a file, and say how many verdicts it has."""
-    if out.exists() and not out.is_file():
-        raise InputError(f"{out} is not a file: give the table a name such as verdicts.csv")
-    write = write_parquet if parquet else write_csv
+    """Write a table, or replace one of its kind, and say how many verdicts it has."""
+    write, suffix = (write_parquet, ".parquet") if parquet else (write_csv, ".csv")
+    if out.exists() and not (out.is_file() and out.resolve().suffix.lower() == suffix):
+        raise InputError(f"{out} is in the way: give the table a name such as verdicts{suffix}")
     with _unfinished(out) as folder:
         if not (count := write(folder / "whole", chosen_verdicts(archive, selection, damaged))):
             raise InputError(NOTHING)
@@ -190,12 +191,20 @@ def _places(keys: list[tuple[str, str]]) -> dict[tuple[str, str], Path]:
 
 @contextmanager
 def _unfinished(out: Path) -> Iterator[Path]:
-    """A hidden folder beside `out`, in which what is called "whole" at last takes its place."""
+    """A hidden folder, from which what is called "whole" at last moves to `out`.
+
+    A folder that is there is filled and not replaced: it may be a mount point, or a shell's own.
+    """
     target = out.resolve()
+    home = target if target.is_dir() else target.parent
     with ExitStack() as stack:
         with writing(out):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            scratch = tempfile.TemporaryDirectory(".unfinished", ".", target.parent)
+            home.mkdir(parents=True, exist_ok=True)
+            scratch = tempfile.TemporaryDirectory(".unfinished", ".", home)
         yield (folder := Path(stack.enter_context(scratch)))
         with writing(out):
-            (folder / "whole").replace(target)
+            if home == target:
+                for each in list((folder / "whole").iterdir()):
+                    each.rename(target / each.name)
+            else:
+                (folder / "whole").replace(target)

@@ -1,6 +1,5 @@
 """What an archived frame may teach a model. None is called good without someone's word for it."""
 
-import re
 import unicodedata
 from dataclasses import dataclass
 from typing import Literal
@@ -57,8 +56,24 @@ def defects(view: ViewResult) -> list[Finding]:
 
 def defect_class(label: str) -> str:
     """A name that `train` can take for nothing but a class of defect, whatever was typed."""
-    name = file_name(label)
-    misleads = (
+    name = file_name(label) or DEFECT
+    # "defect-free_100" reads as good, and "defect-burr_at_100" as a lot.
+    return next(
+        (each for each in (name, f"{DEFECT}-{name}") if not _misleads(each)), f"class-{name}"
+    )
+
+
+def file_name(text: str) -> str:
+    """Its letters and digits in any script, and nothing that a path or a shell would act on."""
+    kept = (
+        letter if letter == "-" or unicodedata.category(letter)[0] in "LMN" else " "
+        for letter in unicodedata.normalize("NFC", text)
+    )
+    return "_".join("".join(kept).split())[-_MAX_LETTERS:].strip("_-")
+
+
+def _misleads(name: str) -> bool:
+    return bool(
         names.is_good(name)
         or names.is_lot(name)
         or names.split_of(name)
@@ -66,10 +81,3 @@ def defect_class(label: str) -> str:
         or names.is_pasted(name)
         or name.casefold() in names.MASKS
     )
-    return f"{DEFECT}-{name}" if misleads else name or DEFECT
-
-
-def file_name(text: str) -> str:
-    """Its letters and digits in any script, and nothing that a path or a shell would act on."""
-    words = re.findall(r"\w+(?:-\w+)*", unicodedata.normalize("NFC", text))
-    return "_".join(words)[-_MAX_LETTERS:].strip("_-")

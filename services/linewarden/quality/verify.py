@@ -55,7 +55,7 @@ def verify(
         oldest = {root: _oldest(list_days(store, root)) for root in PARTS}
         for day in filter(selection.covers, sorted(days)):
             if day.date >= kept_from(store):
-                # The oldest days of `serve` may be cleared away by hand.
+                # The oldest days of `serve` may be cleared away by hand, with their receipts.
                 cleared = [r for r in PARTS if day.date < oldest[r].get(day.line, audit.today)]
                 _verify_parts(audit, record, day, () if archive.indexed else tuple(cleared))
                 _verify_reviews(audit, day)
@@ -81,7 +81,7 @@ def _verify_parts(audit: Audit, record: Record | None, day: Day, cleared: tuple[
     recorded = record.parts_of(day) if record else {}
 
     locations = {*receipts, *folders, *recorded}
-    if gone := {location for location in locations if location.startswith(cleared)}:
+    if gone := {each for each in locations if each.startswith(cleared) and each not in receipts}:
         tally.removed.add(day.date)
     parts = (
         _Expected(day, location, receipts.get(location, ()), recorded.get(location))

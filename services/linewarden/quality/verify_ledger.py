@@ -47,6 +47,7 @@ class LedgerRecord:
     def _survey(self) -> None:
         audit, (last, unchecked) = self._audit, self._ledger.extent()
         overruled: dict[tuple[str, str, int], Row] = {}  # until what overruled each is seen
+        since = str(audit.selection.since.date()) if audit.selection.since else ""
         for row in self._ledger.rows():
             name = row.line, row.part_id, row.attempt
             verdict = _unaltered(row, unchecked)
@@ -55,9 +56,7 @@ class LedgerRecord:
                 audit.fault(f"{_describe(row)} was altered")
             elif verdict.provisional:
                 overruled.pop(name, None)
-            if not audit.selection.since or str(row.decide_time) >= str(
-                audit.selection.since.date()
-            ):
+            if str(row.decide_time) >= since:
                 self._require_none_between(previous, row.position)
             if verdict is None or not audit.selection.covers(day := Day.of(verdict)):
                 continue
