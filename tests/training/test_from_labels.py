@@ -13,6 +13,7 @@ from linewarden.contract.v1 import verdict_pb2 as pb
 from linewarden.datasets import DataSet, Example
 from linewarden.inspector import Inspector
 from linewarden.preprocess.decode import encode_png
+from linewarden.recipe.baseline import read_baseline
 from linewarden.recipe.card import InputSpec
 from linewarden.training import from_labels
 from linewarden.training.job import Fitted
@@ -158,3 +159,15 @@ def test_an_interruption_keeps_the_checkpoint_and_the_earlier_recipe(tmp_path, j
     assert jobs[0].checkpoint == jobs[1].checkpoint
     assert jobs[1].checkpoint.exists()
     assert Inspector(earlier.folder).recipe.version == earlier.version
+
+
+@pytest.mark.parametrize(("good", "measured"), [(30, 15), (0, 20)])
+def test_the_baseline_is_of_good_parts_if_there_are_any(tmp_path, good, measured):
+    data = boxed(tmp_path, [([], [])] * good + [([square(RED, 1, 0.9)], [])] * 20)
+    recipe = trained(data).recipe
+    seen = read_baseline(recipe, "top-surface").seen
+    (view,) = Inspector(recipe).inspect(data.train[0].path).views
+    assert seen == {
+        "brightness": (view.brightness,) * measured,
+        "sharpness": (view.sharpness,) * measured,
+    }

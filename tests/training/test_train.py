@@ -14,6 +14,7 @@ from linewarden.contract.errors import InputError
 from linewarden.contract.v1 import verdict_pb2 as pb
 from linewarden.inspector import Inspector
 from linewarden.preprocess.decode import as_rgb, read_image
+from linewarden.recipe.baseline import quantities, read_baseline
 from linewarden.recipe.card import onnx_path
 from linewarden.training.anomaly import train as anomaly
 from linewarden.training.anomaly.backbone import LIGHT_WEIGHTS, STRONG_WEIGHTS
@@ -93,6 +94,10 @@ def test_a_part_that_moves_is_followed_and_the_same_photos_give_the_same_recipe(
     assert 100 <= region.height <= 126
     assert read_image(training.picture).shape == (350, 440, 3)
     assert_tells_apart(training.recipe, moving_plate)
+    served = quantities(Inspector(training.recipe).inspect(photos[0]).views[0])
+    seen = read_baseline(training.recipe, "top-surface").seen
+    assert len(served) == len(seen) == 6
+    assert all(round(value, 4) in seen[kind] for kind, value in served.items())
     belt = noisy(np.full((350, 440), 40), np.random.default_rng(0))
     assert Inspector(training.recipe).inspect(belt).outcome == pb.OUTCOME_NOT_DECIDABLE
     assert quick_train(tmp_path / "b", photos).recipe.version == training.recipe.version

@@ -202,7 +202,7 @@ class Monitor:
 
     def _observe(self, verdict: Verdict) -> Iterator[Change]:
         lines = self._state.lines
-        line = lines[verdict.line] = lines.pop(verdict.line, None) or _Line()
+        line = lines[verdict.line] = lines.pop(verdict.line) if verdict.line in lines else _Line()
         if len(lines) > MAX_LINES:
             yield from _cleared(lines.pop(next(iter(lines))).alarms())
         if is_challenge(verdict):
