@@ -6,7 +6,7 @@ STUBS := services/linewarden/contract/v1
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CLOSED := tests/loopback-only
 
-.PHONY: demo install servers browser image test test-deploy test-install quick chaos soak lint format proto stubs bench bench-labels bench-plant
+.PHONY: demo install servers browser image test test-deploy test-install quick story-plant chaos soak lint format proto stubs bench bench-labels bench-plant
 
 demo: install ## Train on rendered bottles, and inspect a line of them
 	$(BIN)/linewarden demo
@@ -36,6 +36,10 @@ test-install: .venv/dev.done ## Install a wheel and a git URL afresh, and follow
 
 quick: servers browser ## The tests that train no full model and start no Ray
 	$(BIN)/pytest -m "not slow and not ray and not install"
+
+story-plant: servers browser ## The quality loop's story against `up`. `make test` plays it against `serve`
+	$(BIN)/pytest tests/demo  # which fetches the backbone, while there is a network
+	STORY_IN=up $(CLOSED) $(BIN)/pytest tests/story
 
 chaos: servers ## Kill and freeze every part of a plant under load, and check its promises
 	PYTHONPATH=tests $(CLOSED) $(BIN)/python -m chaos.run

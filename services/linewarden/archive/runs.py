@@ -5,7 +5,7 @@ belongs in its folder. It never changes, and is removed only once a run that cov
 a writer may die, wake late or work beside another: at worst some verdicts are there twice until the
 next compaction, and none is lost.
 
-A writer of release 0.2 takes all that follows "_to_" for the last cursor, so a run that it merges
+A writer that knows no checksums takes all after "_to_" for the last cursor, so a run that it merges
 ends in the checksum of one of its inputs. The tag, a hash of FIRST, tells whose checksum it is.
 """
 

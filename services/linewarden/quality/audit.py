@@ -76,8 +76,8 @@ class Record(Protocol):
 def _digest(verdict: Verdict) -> str:
     """The same from protobuf and from JSON, whichever release wrote them.
 
-    An archiver drops the fields that it does not know, so those that release 0.2 lacks are left to
-    the checksums.
+    An archiver drops the fields that it does not know, so those that an earlier release lacks are
+    left to the checksums.
     """
     fields = MessageToDict(verdict)
     fields.pop("traceparent", None)
