@@ -19,6 +19,9 @@
 - {name: RAY_prestart_worker_first_driver, value: "0"}
 - {name: RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS, value: "1"}
 - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: "100"}
+# KubeRay needs the dashboard, whose eight processes are slow to start on a busy node.
+- {name: RAY_DASHBOARD_STARTUP_TIMEOUT_S, value: "240"}
+- {name: RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT, value: "200"}
 {{- end }}
 
 {{- define "linewarden.rayMounts" -}}
@@ -98,7 +101,10 @@ spec:
       rayStartParams:
         num-cpus: "0"  # so that every stage runs on a worker
         object-store-memory: "100000000"
-        dashboard-agent-listen-port: "52365"
+        # Ports that are left to Ray's agents must be chosen in seconds, or a busy node fails to start.
+        dashboard-agent-listen-port: "8070"
+        dashboard-agent-grpc-port: "8090"
+        runtime-env-agent-port: "8092"
       template:
         metadata:
           labels: {{- include "linewarden.selector" (list . "ray") | nindent 12 }}
@@ -113,7 +119,7 @@ spec:
                 - {name: gcs-server, containerPort: 6379}
                 - {name: dashboard, containerPort: 8265}
                 - {name: serve, containerPort: 8000}  # KubeRay wants it named. Nothing listens.
-              {{- include "linewarden.rayProbes" 52365 | nindent 14 }}
+              {{- include "linewarden.rayProbes" 8070 | nindent 14 }}
               volumeMounts: {{- include "linewarden.rayMounts" . | nindent 16 }}
           volumes: {{- include "linewarden.rayVolumes" . | nindent 12 }}
     workerGroupSpecs:
@@ -125,7 +131,9 @@ spec:
           num-cpus: "{{ $ray.workers.cpus }}"
           num-gpus: "{{ ternary 1 0 $gpu }}"  # Triton holds it: Ray only places replicas by it
           object-store-memory: "100000000"
-          dashboard-agent-listen-port: "52366"
+          dashboard-agent-listen-port: "8071"
+          dashboard-agent-grpc-port: "8091"
+          runtime-env-agent-port: "8093"
           metrics-export-port: "8081"
         template:
           metadata:
@@ -180,7 +188,7 @@ spec:
                   {{- end }}
                 ports:
                   - {name: metrics, containerPort: 8081}
-                {{- include "linewarden.rayProbes" 52366 | nindent 16 }}
+                {{- include "linewarden.rayProbes" 8071 | nindent 16 }}
                 volumeMounts:
                   {{- include "linewarden.rayMounts" . | nindent 18 }}
                   {{- if $ray.spoolClaim }}
