@@ -1,5 +1,5 @@
-# docker build -t linewarden:0.1.0 .                            everything that a plant runs, and no torch
-# docker build -t linewarden-train:0.1.0 --target training .    the same, and `train`
+# docker build -t linewarden:0.2.0 .                            everything that a plant runs, and no torch
+# docker build -t linewarden-train:0.2.0 --target training .    the same, and `train`
 
 FROM python:3.11-slim-bookworm AS build
 ENV PATH=/opt/linewarden/bin:$PATH PIP_NO_CACHE_DIR=1 LINEWARDEN_TOOLS=/opt/linewarden/tools
