@@ -1,19 +1,32 @@
 """Long-lived clients spread over gateways, and lose no part as they move."""
 
 import asyncio
+import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
+from queue import SimpleQueue
 
 import psutil
-from grpc import StatusCode
+import pytest
+from grpc import RpcError, StatusCode
 
-from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
+from linewarden.contract.v1.verdict_pb2 import CAUSE_CONFLICTING_VIEWS, OUTCOME_OK
+from linewarden.gateway import channel, relay
 from linewarden.gateway.client import AsyncClient
 from linewarden.gateway.server import serving
-from support.servers import PATIENCE_S, eventually, query, refused, running
-from support.toy import good_png
+from support.servers import (
+    PATIENCE_S,
+    eventually,
+    gated_inspector,
+    query,
+    refused,
+    running,
+    serve_process,
+)
+from support.toy import bad_png, good_png
 
 FRAME = good_png()
 
@@ -82,6 +95,78 @@ def test_so_they_are_on_asyncio(pair, tmp_path):
             return [a async for a in client.inspect_views(split_parts(client), renew_s=0)]
 
     assert_each_answered_once(asyncio.run(send()))
+
+
+def test_a_refusal_on_one_leg_does_not_hide_the_verdict_on_another(start, connect, pair):
+    client = connect(start(pair))
+    views = [client.view("top", frame, "A7") for frame in (FRAME, bad_png())]
+
+    answers = client.inspect_views(views, renew_s=0)
+
+    heard = sorted((answer.refusal.code, answer.verdict.cause) for answer in answers)
+    assert heard == [(0, CAUSE_CONFLICTING_VIEWS), (StatusCode.ALREADY_EXISTS.value[0], 0)]
+
+
+def test_a_leg_that_cannot_begin_costs_no_answer_of_the_one_before(connect, recipe, tmp_path):
+    (inspector, gate), views = gated_inspector(recipe), SimpleQueue()
+    leaving = running([inspector], tmp_path, max_connection_s=300)
+    client = connect(leaving.__enter__())
+    answers = client.inspect_views(iter(views.get, None), renew_s=0)
+
+    with ThreadPoolExecutor(1) as pool, gate.shut():
+        views.put(client.view("", FRAME, "in flight"))
+        eventually(lambda: gate.passes)
+        pool.submit(leaving.__exit__, None, None, None)
+        eventually(lambda: not answers_calls(client))
+        views.put(client.view("", FRAME, "too late"))
+        views.put(None)
+        time.sleep(0.2)  # for its leg to fail first
+
+    assert next(answers).verdict.outcome == OUTCOME_OK
+    with refused(StatusCode.UNAVAILABLE):
+        next(answers)
+
+
+def answers_calls(client):
+    with suppress(RpcError):
+        return bool(client.recipes())
+    return False
+
+
+def test_answers_that_are_not_read_do_not_pile_up(start, connect, recipe, monkeypatch):
+    monkeypatch.setattr(relay, "MAX_STREAM_ANSWERS", 5)
+    client = connect(start(recipe))
+
+    answers = client.inspect_views(client.view("", FRAME, str(n)) for n in range(20))
+
+    eventually(lambda: len(list(zip(range(20), client.watch(), strict=False))) == 20)
+    assert answers._heard.qsize() <= 5
+    assert len({answer.verdict.part_id for answer in answers}) == 20
+
+
+@pytest.mark.slow
+def test_a_gateway_that_falls_silent_is_left_out_and_one_that_is_idle_is_not(
+    start, connect, open_stream, recipe, tmp_path, monkeypatch
+):
+    brisk = {"grpc.keepalive_time_ms": 1000, "grpc.http2.ping_timeout_ms": 3000}
+    options = [(name, brisk.get(name, value)) for name, value in channel._OPTIONS]
+    monkeypatch.setattr(channel, "_OPTIONS", options)
+    staying = start(recipe)
+    idle = open_stream(connect(staying))
+    with serve_process(recipe, tmp_path / "silent") as (process, address):
+        client = connect(f"ipv4:{address},{staying}", timeout=0.5)
+        eventually(lambda: answers_calls(client) and connections_to(address))
+
+        def all_answered():
+            return all(answers_calls(client) for _ in range(4))
+
+        eventually(all_answered)
+        process.send_signal(signal.SIGSTOP)
+        assert not all_answered()
+        eventually(all_answered)
+
+    idle.send("", FRAME, "A7")
+    assert idle.receive().verdict.outcome == OUTCOME_OK
 
 
 def test_a_stream_that_never_moves_is_never_cut(start, connect, open_stream, pair):

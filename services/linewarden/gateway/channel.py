@@ -37,6 +37,12 @@ _OPTIONS = (
     # gRPC would otherwise wait up to two minutes before it noticed that the server was back.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    # A machine that dies closes no connection, and would go on getting its share of the calls.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),  # without which that one has no effect
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
     # A name is looked up again whenever a connection ends, but by default only every 30 s.
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
     ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),

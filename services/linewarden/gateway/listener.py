@@ -56,6 +56,9 @@ async def listening(
         # Or gRPC would start to cancel calls at 1,000 in a burst.
         ("grpc.server.max_pending_requests", MAX_CALLS),
         ("grpc.server.max_pending_requests_hard_limit", MAX_CALLS),
+        # Or gRPC would hang up on a client that pings to learn whether this gateway lives.
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.http2.min_ping_interval_without_data_ms", 500),
     ]
     if max_connection_s:
         age_ms = int(min(max_connection_s, _ENDLESS_S) * 1000)

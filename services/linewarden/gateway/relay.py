@@ -15,10 +15,14 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from linewarden.contract.address import DEFAULT_LINE
+from linewarden.contract.limits import MAX_STREAM_ANSWERS
 from linewarden.contract.v1.inspection_pb2 import InspectViewsRequest as View
 from linewarden.contract.v1.inspection_pb2 import InspectViewsResponse as Answer
 
 _Heard: TypeAlias = Answer | BaseException | None  # None: every leg has ended
+_Name: TypeAlias = tuple[str, str, int]
+
+_CROWDED_S = 0.02  # between looks at whether the caller has caught up
 
 
 @dataclass(eq=False)
@@ -26,54 +30,78 @@ class _Leg:
     end: float  # on the monotonic clock
     call: Any = None
     reader: object = None
-    taken_over: set[tuple[str, str, int]] = field(default_factory=set)  # parts on later legs too
+    cancelled: bool = False
+    awaited: set[_Name] = field(default_factory=set)
+    told: dict[_Name, int] = field(default_factory=dict)  # outcomes that another leg brought first
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        if self.call is not None:
+            self.call.cancel()
 
 
 class _Legs:
     """Those that are open, oldest first, and what is heard on them."""
 
-    def __init__(self, seconds: float, hear: Callable[[_Heard], None]) -> None:
-        self._seconds, self._hear = seconds, hear
+    def __init__(
+        self, seconds: float, heard: queue.SimpleQueue[_Heard] | asyncio.Queue[_Heard]
+    ) -> None:
+        self._seconds, self._heard = seconds, heard
         self._open: list[_Leg] = []
+        self._error: BaseException | None = None
         self._cancelled = False
+        self._lock = threading.Lock()  # not for `cancel`, which the garbage collector may call
 
     def begin(self, call: Callable[[_Leg], Any]) -> _Leg:
-        self._open.append(leg := _Leg(time.monotonic() + self._seconds))
+        with self._lock:
+            self._open.append(leg := _Leg(time.monotonic() + self._seconds))
         try:
             leg.call = call(leg)
         except Exception as error:  # the channel was closed
             self.end(leg, error)
             raise
-        if self._cancelled:
-            leg.call.cancel()
+        if self._cancelled or self._error:
+            leg.cancel()
         return leg
 
     def sending(self, leg: _Leg, view: View) -> View:
-        for other in self._open.copy():
-            if other is leg:
-                break
-            other.taken_over.add((view.line or DEFAULT_LINE, view.part_id, view.attempt))
+        leg.awaited.add((view.line or DEFAULT_LINE, view.part_id, view.attempt))
         return view
 
     def answered(self, leg: _Leg, answer: Answer) -> None:
         """A part with views on two legs is answered on both, and the caller hears it once."""
-        verdict = answer.verdict
-        if (verdict.line, verdict.part_id, verdict.attempt) not in leg.taken_over:
-            self._hear(answer)
+        refused, outcome = answer.HasField("refusal"), answer.verdict.outcome
+        about = answer.refusal if refused else answer.verdict
+        name = about.line, about.part_id, about.attempt
+        with self._lock:
+            leg.awaited.discard(name)
+            if leg.told.pop(name, None) == outcome:
+                return
+            for other in () if refused else self._open:
+                if name in other.awaited:
+                    other.told[name] = outcome
+            self._heard.put_nowait(answer)
+
+    def must_wait(self, leg: _Leg) -> bool:
+        """Answers that are left unread make the server stop reading, and so hold back the views."""
+        return self._heard.qsize() >= MAX_STREAM_ANSWERS and not leg.cancelled
 
     def end(self, leg: _Leg, error: BaseException | None = None) -> None:
-        if error:
-            self._hear(error)
-            self.cancel()
-        self._open.remove(leg)
-        if not self._open:
-            self._hear(None)
+        """An error ends the stream, once the earlier legs have given the answers that they owe."""
+        with self._lock:
+            place = self._open.index(leg)
+            del self._open[place]
+            later = self._open[place:] if error else []
+            self._error = self._error or error
+            if not self._open:
+                self._heard.put_nowait(self._error)
+        for each in later:
+            each.cancel()
 
     def cancel(self) -> None:
         self._cancelled = True
         for leg in self._open.copy():
-            if leg.call is not None:
-                leg.call.cancel()
+            leg.cancel()
 
 
 class Relay(Iterator[Answer]):
@@ -81,7 +109,7 @@ class Relay(Iterator[Answer]):
 
     def __init__(self, call: Callable[..., Any], views: Iterator[View], seconds: float) -> None:
         heard = self._heard = queue.SimpleQueue[_Heard]()
-        legs, self._ended = _Legs(seconds, heard.put), False
+        legs, self._ended = _Legs(seconds, heard), False
 
         def begin(*first: View) -> None:
             leg = legs.begin(lambda leg: call(send(leg, first)))
@@ -99,6 +127,8 @@ class Relay(Iterator[Answer]):
             try:
                 for answer in leg.call:
                     legs.answered(leg, answer)
+                    while legs.must_wait(leg):
+                        time.sleep(_CROWDED_S)
             except Exception as error:
                 legs.end(leg, error)
             else:
@@ -120,7 +150,7 @@ def relay_async(
 ) -> AsyncIterator[Answer]:
     """`Relay` for asyncio."""
     heard = asyncio.Queue[_Heard]()
-    legs = _Legs(seconds, heard.put_nowait)
+    legs = _Legs(seconds, heard)
     views = aiter(source) if isinstance(source, AsyncIterable) else _as_async(source)
 
     def begin(*first: View) -> None:
@@ -140,6 +170,8 @@ def relay_async(
         try:
             async for answer in leg.call:
                 legs.answered(leg, answer)
+                while legs.must_wait(leg):
+                    await asyncio.sleep(_CROWDED_S)
         except (Exception, asyncio.CancelledError) as error:  # as which gRPC reports a cancel
             legs.end(leg, error)
         else:
