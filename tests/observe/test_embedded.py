@@ -1,6 +1,7 @@
 """The metrics and the status of `serve`."""
 
 import json
+import socket
 import threading
 from types import SimpleNamespace
 
@@ -141,6 +142,7 @@ def test_the_command_says_what_is_unwell_in_its_exit_code_and_its_output(serve, 
     assert {"name": "recipes", "health": "HEALTH_WELL", "reason": f"toy {recipe.version}"} in (
         status["components"]
     )
+    assert socket.gethostname() in status["components"][0]["reason"]
     with ledger_locked(server.data):
         once_status(server.address, unwell=["ledger"])
         unwell = run("status", "--server", server.address)

@@ -14,7 +14,7 @@ from linewarden.contract.v1.status_pb2 import HEALTH_UNKNOWN
 from linewarden.contract.v1.verdict_pb2 import CAUSE_NO_WORKER, OUTCOME_NOT_OK, OUTCOME_OK
 from linewarden.gateway.admin import RecipeAdmin
 from linewarden.gateway.client import Client
-from linewarden.plant import gateway
+from linewarden.plant import console, gateway
 from linewarden.plant.member import open_bucket
 from linewarden.plant.replica import STAGES
 from linewarden.plant.settings import Settings
@@ -147,6 +147,21 @@ def test_a_ledger_that_is_down_is_the_cause_and_a_new_gateway_waits_for_it(plant
         probes = (f"{url}/{path}" for url in (plant.url, new) for path in ("healthz", "readyz"))
         assert [get(probe).status_code for probe in probes] == [200, 200, 200, 503]
     assert started.result()
+    once_status(plant.address, hindered=[])
+
+
+def test_a_new_console_is_alive_while_it_waits_for_the_ledger_and_then_follows_it(plant, tmp_path):
+    own = {"folder": tmp_path, "console": f"127.0.0.1:{real.free_port()}"}
+    server = on_own_loop(console.serving(plant.settings.model_copy(update=own)))
+    url = f"http://{own['console']}"
+    with ExitStack() as stack, Client(plant.address) as client:
+        client.inspect(bad_png(), "seen late")
+        with ThreadPoolExecutor(1) as thread, plant.ledger.down():
+            started = thread.submit(stack.enter_context, server)
+            eventually(lambda: is_listening(url))
+            assert [get(f"{url}/{p}").status_code for p in ("healthz", "readyz")] == [200, 503]
+        assert get(f"{started.result()}/readyz").status_code == 200
+        eventually(lambda: "seen late" in get(f"{url}/api/parts").text)
     once_status(plant.address, hindered=[])
 
 

@@ -14,7 +14,7 @@ from linewarden.contract.verdicts import is_challenge, outcome_name
 from linewarden.gateway.deadline import Deadline
 from linewarden.observe.labels import LineLabels
 from linewarden.observe.readings import Reading, reading
-from linewarden.observe.words import cause_name, stage_times
+from linewarden.observe.words import OWN_FAULTS, cause_name, stage_times
 
 log = logging.getLogger("linewarden.verdicts")
 
@@ -23,14 +23,6 @@ _OUTCOMES = {pb.CAUSE_UNSPECIFIED: pb.OUTCOME_OK, pb.CAUSE_DEFECT: pb.OUTCOME_NO
 
 _LATELY_S, _LATELY_PARTS = 30, 100
 _UNWELL_SHARE = 0.1
-_OWN_FAULTS = {  # the causes that are no fault of a part's or a camera's
-    pb.CAUSE_CHECK_FAILED: "a model fails",
-    pb.CAUSE_DEADLINE_MISSED: "the workers are too slow, or hang",
-    pb.CAUSE_OVERLOADED: "more parts come than the workers can take",
-    pb.CAUSE_LEDGER_UNAVAILABLE: "the ledger is failing or too slow",
-    pb.CAUSE_NO_WORKER: "no worker takes views",
-    pb.CAUSE_ARCHIVE_FULL: "the archive's backlog is full",
-}
 
 
 class _Series(NamedTuple):
@@ -111,9 +103,9 @@ class Meter:
         since = time.monotonic() - _LATELY_S
         causes = Tally(cause for when, cause in self._lately if when > since)
         total = causes.total()
-        failed = {cause: count for cause, count in causes.most_common() if cause in _OWN_FAULTS}
+        failed = {cause: count for cause, count in causes.most_common() if cause in OWN_FAULTS}
         faults = [
-            f"{count} of the last {total} got {cause_name(cause)}: {_OWN_FAULTS[cause]}"
+            f"{count} of the last {total} got {cause_name(cause)}: {OWN_FAULTS[cause]}"
             for cause, count in failed.items()
             if sum(failed.values()) >= _UNWELL_SHARE * total
         ]

@@ -20,20 +20,13 @@ from linewarden.contract.v1 import verdict_pb2
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.verdicts import outcome_name
 from linewarden.gateway.client import AsyncClient
+from linewarden.observe.words import OWN_FAULTS, cause_name
 
 TAG = "load"  # on every part, with the run's id as its value
 
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "p99.9": 99.9, "max": 100}
 _BEHIND_SHARE = 0.05  # of the deadline: a part that leaves so late says more of the sender
 _BEHIND_PARTS = 0.01  # the share of such parts that would reach the 99th percentile
-_UNSERVED = {  # causes that lie with the server, and not with the frames
-    verdict_pb2.CAUSE_DEADLINE_MISSED,
-    verdict_pb2.CAUSE_OVERLOADED,
-    verdict_pb2.CAUSE_LEDGER_UNAVAILABLE,
-    verdict_pb2.CAUSE_NO_WORKER,
-    verdict_pb2.CAUSE_ARCHIVE_FULL,
-    verdict_pb2.CAUSE_CHECK_FAILED,
-}
 
 
 @dataclass(frozen=True)
@@ -77,8 +70,8 @@ class _Tally:
         self.latencies.append(latency_ms)
         self.outcomes[outcome_name(verdict.outcome)] += 1
         if verdict.outcome == verdict_pb2.OUTCOME_NOT_DECIDABLE:
-            self.causes[verdict_pb2.Cause.Name(verdict.cause).removeprefix("CAUSE_")] += 1
-        if latency_ms > self.pace.deadline_ms or verdict.cause in _UNSERVED:
+            self.causes[cause_name(verdict.cause)] += 1
+        if latency_ms > self.pace.deadline_ms or verdict.cause in OWN_FAULTS:
             self.missed[line] += 1
 
     def report(self, lines: int, parts: int) -> Report:

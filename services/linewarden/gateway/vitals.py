@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import socket
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -88,12 +89,13 @@ async def _read_gateway(monitor: Monitor, inspections: Inspections) -> Reading:
     """Its chores fail while other components do, and those are looked at for themselves."""
     (parts, frame_bytes), capacity = inspections.room.held(), inspections.room.capacity
     fill = max(parts / capacity.parts, frame_bytes / capacity.frame_bytes)
+    where = f"on {socket.gethostname()}"  # since any gateway behind a name may be the one asked
     faults = (
-        troubles().fatal and "a background task has died: restart it",
-        not monitor.serving and "it is starting or draining",
+        troubles().fatal and f"{where}, a background task has died: restart it",
+        not monitor.serving and f"{where}, it is starting or draining",
     )
     values = _PARTS.of(parts), _FILL.of(fill)
-    return reading(f"{counted(parts, 'part')} in flight", faults, values)
+    return reading(f"{counted(parts, 'part')} in flight {where}", faults, values)
 
 
 async def _read_journal(journal: Journal) -> Reading:

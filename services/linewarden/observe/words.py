@@ -1,6 +1,16 @@
 """A verdict's parts as metrics, logs and traces all name them."""
 
+from linewarden.contract.v1 import verdict_pb2 as pb
 from linewarden.contract.v1.verdict_pb2 import Cause, StageTimings
+
+OWN_FAULTS = {  # the causes that are no fault of a part's or a camera's
+    pb.CAUSE_CHECK_FAILED: "a model fails",
+    pb.CAUSE_DEADLINE_MISSED: "the workers are too slow, or hang",
+    pb.CAUSE_OVERLOADED: "more parts come than the workers can take",
+    pb.CAUSE_LEDGER_UNAVAILABLE: "the ledger is failing or too slow",
+    pb.CAUSE_NO_WORKER: "no worker takes views",
+    pb.CAUSE_ARCHIVE_FULL: "the archive's backlog is full",
+}
 
 
 def cause_name(cause: Cause.ValueType) -> str:

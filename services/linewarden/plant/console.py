@@ -1,9 +1,11 @@
 """A plant's console, put together. It reads the ledger and the bucket, and needs no gateway."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from linewarden.access.door import Door
+from linewarden.archive.archiver import Entry
 from linewarden.console.sources import Sources
 from linewarden.gateway.claims import sole_use_of
 from linewarden.gateway.console import monitored_console
@@ -15,16 +17,22 @@ from linewarden.plant.settings import Settings, open_bucket
 
 @asynccontextmanager
 async def serving(settings: Settings) -> AsyncIterator[str]:
-    """Yields the URL once the ledger is open."""
+    """Yields the URL once the ledger is open. Until then it is alive, and not ready."""
     settings.security.address(settings.console)
     async with AsyncExitStack() as stack:
         stack.enter_context(sole_use_of(settings.folder))
         door, monitor = stack.enter_context(Door(settings.security)), Monitor("console")
         await stack.enter_async_context(monitor.watching())
         watch_door(monitor, door)
-        ledger = await stack.enter_async_context(open_ledger(settings))
+        outlasting = await stack.enter_async_context(AsyncExitStack())  # the console's last read
+        opened = asyncio.Event()
+
+        async def after(cursor: str, line: str, limit: int) -> list[Entry]:
+            await opened.wait()
+            return await ledger.after(cursor, line, limit)
+
         sources = Sources(
-            after=ledger.after,
+            after=after,
             store=open_bucket(settings),
             recipe=open_depot(settings).fetch,
             indexed=True,
@@ -33,5 +41,7 @@ async def serving(settings: Settings) -> AsyncIterator[str]:
         url = await stack.enter_async_context(
             monitored_console(sources, settings.folder, settings.console, door, monitor)
         )
+        ledger = await outlasting.enter_async_context(open_ledger(settings))
+        opened.set()
         with monitor.in_service():
             yield url
