@@ -113,6 +113,8 @@ def test_pinned_lines_reach_another_process(monkeypatch):
     [
         ("redis://:secret@a,redis://b", "{}", "QUEUE_URL.*spaces between"),
         ("redis://:secret@a redis://:secret@a", "{}", "QUEUE_URL.*different"),
+        ("redis://a redis://:secret/7@b:6379", "{}", "QUEUE_URL.*percent-encoded"),
+        ("redis://:secret#7@a", "{}", "QUEUE_URL.*percent-encoded"),
         ("redis://a redis://b", '{"filler": 2}', "QUEUE_LINES.*'filler' is on queue 2.*0 to 1"),
         ("redis://a redis://b", "filler=1", "QUEUE_LINES"),
     ],

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from linewarden.access.door import Door
 from linewarden.archive.archiver import Entry
-from linewarden.console.sources import Sources
+from linewarden.console.sources import KEEP_PARTS, Sources
 from linewarden.gateway.claims import sole_use_of
 from linewarden.gateway.console import monitored_console
 from linewarden.observe.door import watch_door
@@ -37,6 +37,7 @@ async def serving(settings: Settings) -> AsyncIterator[str]:
             recipe=open_depot(settings).fetch,
             indexed=True,
             keep_days=settings.archive_days,
+            keep_parts=settings.console_parts or KEEP_PARTS,
         )
         url = await stack.enter_async_context(
             monitored_console(sources, settings.folder, settings.console, door, monitor)

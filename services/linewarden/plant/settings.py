@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,10 @@ from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_BYTES_IN_FLIGHT, MAX_PARTS_IN_FLIGHT
 
 PREFIX = "LINEWARDEN_"
+
+_REDIS_URL = re.compile(
+    r"rediss?://([^/?#\[\]]*@)?([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/\d*)?(\?[^@]*)?|unix://.+"
+)
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -98,6 +103,7 @@ class Settings(BucketSettings):
     ledger_mib: Positive = 1024
     ledger_vouched: bool = False
     archive_days: Count | None = None
+    console_parts: Count | None = None
 
     @property
     def queue_urls(self) -> list[str]:
@@ -115,6 +121,18 @@ class Settings(BucketSettings):
         urls = value.get_secret_value().split()
         if not urls or len(set(urls)) < len(urls) or any(url.count("://") != 1 for url in urls):
             raise ValueError("give one Redis URL, or several different ones with spaces between")
+        return value
+
+    @field_validator("queue_url", "ledger_url")
+    @classmethod
+    def _well_formed(cls, value: SecretStr) -> SecretStr:
+        """Redis's client would quote a piece of the password as it failed."""
+        for url in value.get_secret_value().split():
+            if not _REDIS_URL.fullmatch(url):
+                raise ValueError(
+                    "give redis://:PASSWORD@HOST:PORT or rediss://, with any / ? # [ ] in the "
+                    "password percent-encoded"
+                )
         return value
 
     @field_validator("queue_lines", mode="before")
