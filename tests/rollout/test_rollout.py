@@ -72,12 +72,24 @@ def test_a_command_line_applies_only_what_differs_from_the_last():
     same = changed.as_given({"x": "x0", "y": "y0"}, ME)
     assert same == changed
     assert same.departures() == [
-        "x was changed to version x1 after it was last given, and stays so"
+        "x was changed to version x1 after it was last given, and stays so",
+        "line 'a' keeps its own y, in version y1, whatever is given",
     ]
 
     other = changed.as_given({"x": "x2"}, ME)
-    assert (other.own(PLANT), other.own("a"), other.departures()) == ({"x": "x2"}, {"y": "y1"}, [])
+    assert (other.own(PLANT), other.own("a")) == ({"x": "x2"}, {"y": "y1"})
     assert story(other)[-2:] == [("activate", PLANT, "x1", "x2"), ("retire", PLANT, "y0", "")]
+
+
+@given(st.lists(st.tuples(st.sampled_from(sorted(VERSIONS)), PLACES), max_size=6))
+def test_a_start_names_every_version_that_runs_and_was_not_given(activations):
+    rollout = all_pushed().as_given({"x": "x0"}, ME)
+    for version, line in activations:
+        rollout = rollout.activating(version, line, ME)
+
+    for started in (rollout.as_given({"x": version}, ME) for version in ("x0", "x1")):
+        named = {version for version in VERSIONS if version in " ".join(started.departures())}
+        assert named == started.active() - set(started.given.values())
 
 
 def test_the_plants_candidate_runs_only_where_promoting_it_would_change_something():

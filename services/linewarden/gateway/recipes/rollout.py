@@ -136,12 +136,24 @@ class Rollout(Strict):
     def departures(self) -> list[str]:
         """In words, what runs other than as it was given."""
         running = self.own(PLANT)
-        return [
+        changed = [
             f"{name} was {f'changed to version {running[name]}' if name in running else 'retired'} "
             "after it was last given, and stays so"
             for name, version in self.given.items()
             if running.get(name) != version
         ]
+        added = [
+            f"{name} was not given, but was activated in version {version}, and stays so"
+            for name, version in running.items()
+            if name not in self.given
+        ]
+        of_lines = [
+            f"line {line!r} keeps its own {name}, in version {version}, whatever is given"
+            for line in filter(None, self.activations)
+            for name, version in self.own(line).items()
+            if self.given.get(name) != version
+        ]
+        return [*changed, *added, *of_lines]
 
     def next(self) -> Self:
         """As it is to be stored."""
