@@ -12,6 +12,7 @@ from linewarden.access.security import Security
 from linewarden.archive.store import FolderStore
 from linewarden.console.api.gallery import PAGE
 from linewarden.gateway.admin import RecipeAdmin
+from linewarden.gateway.shadow import candidate
 from linewarden.preprocess.decode import encode_png
 from linewarden.quality.reviews import Reviews
 from linewarden.quality.shadow_report import shadow_report
@@ -19,6 +20,7 @@ from support.access import grant
 from support.browser import mark, open_console, part_on_show, review_parts
 from support.servers import eventually
 from support.toy import HEIGHT, SPOT, WIDTH, bad_png, good_image, good_png, toy_recipe, toy_view
+from support.toy_classes import BLUE, RED, scene, tinted, toy_class_recipe
 
 pytestmark = pytest.mark.slow
 
@@ -110,6 +112,36 @@ def test_a_part_shows_each_view_with_its_heat_and_its_boxes_in_place(page, serve
     expect(page.locator(".box")).to_have_count(0)
 
 
+@pytest.mark.parametrize(
+    ("kind", "rules", "good", "bad", "defect"),
+    [
+        (
+            "detect",
+            {"bolt": {"count": 1}},
+            scene((BLUE, 64, 32, 16, 16)),
+            scene((RED, 16, 16, 16, 16)),
+            "scratch",
+        ),
+        ("classify", {}, tinted(0, 0, 1), tinted(0.7, 0.1, 0.2), "crack"),
+    ],
+)
+def test_raw_frames_and_checks_with_classes_show_on_every_page(
+    page, serve, send, tmp_path, kind, rules, good, bad, defect
+):
+    served = serve(toy_class_recipe(tmp_path / kind, kind, classes=rules))
+    send(served, "filler", {"good": good, "bad": bad})
+    served.caught_up(2)
+    open_console(page, served.url, line="filler")
+    expect(page.locator(".pareto").first).to_contain_text(defect)
+    expect(page.locator("part-thumbnail img")).to_be_visible()
+    page.locator(".card").click()
+    expect(page.locator(".box.failing")).to_contain_text(defect)
+    expect(page.get_by_role("button", name="Heat map")).to_be_disabled()
+    open_console(page, served.url, "thresholds")
+    expect(page.get_by_role("row", name="Reject rate")).to_contain_text("50.00%")
+    expect(page.get_by_text("only an estimate")).to_have_count(len(rules))
+
+
 def test_another_threshold_is_set_beside_the_reviews(page, serve, send, recipe):
     served = serve(recipe)
     scores = {"low": 3, "missed": 4.6, "dust": 5.4, "chip": 6, "unseen": 6.4, "crack": 9}
@@ -131,8 +163,9 @@ def test_another_threshold_is_set_beside_the_reviews(page, serve, send, recipe):
 
 
 def test_a_candidate_s_disagreements_are_reviewed_where_they_are_shown(
-    page, serve, send, recipe, store, tmp_path
+    page, serve, send, recipe, store, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(candidate, "NICENESS", 1)  # or it starves behind other tests
     view = toy_view(surface={"kind": "anomaly", "model": "toy", "threshold": 4})
     stricter = toy_recipe(tmp_path / "stricter", views={"top": view}, deadline_ms=30_000)
     served = serve(recipe)
@@ -149,6 +182,10 @@ def test_a_candidate_s_disagreements_are_reviewed_where_they_are_shown(
     mark(page, "escape")
     page.keyboard.press("Escape")
     expect(page.locator(".shadow")).to_contain_text("Escapes caught1")
+    expect(page.locator(".notice")).to_contain_text("no known defect")
+    review_parts(page, served.url, "filler", {"bad": "confirm"})
+    open_console(page, served.url, "rollout")
+    expect(page.locator(".notice")).to_contain_text(f"recipes activate {stricter.version}")
 
 
 def test_what_users_write_stays_text(page, serve, send, recipe, store):

@@ -1,5 +1,6 @@
 """From candidate to promotion and back, by the command line."""
 
+import asyncio
 import json
 
 import pytest
@@ -8,9 +9,11 @@ from typer.testing import CliRunner
 
 from linewarden.cli.recipes import recipes
 from linewarden.cli.shadow import shadow
+from linewarden.gateway.shadow.backlog import Sort
+from linewarden.gateway.shadow.scribe import Scribe
 from linewarden.quality.reviews import add_review
 from linewarden.quality.shadow_report import shadow_report
-from support.rollout import LAXER_PASSES, part
+from support.rollout import BOTH_REJECT, LAXER_PASSES, part
 from support.servers import eventually
 
 app = typer.Typer()
@@ -32,7 +35,8 @@ def test_each_step_is_one_command(embedded, old, new, connect, monkeypatch):
     assert f"{new.version} runs in shadow for line [b]2" in started.stdout
     eventually(lambda: "has seen no part" in run("shadow", "report", data).stdout)
     verdict = client.inspect(part(LAXER_PASSES), "A\x1b7")
-    eventually(lambda: shadow_report(embedded.store, new.version).compared)
+    client.inspect(part(BOTH_REJECT), "chipped", tags={"challenge": "chip"})
+    eventually(lambda: shadow_report(embedded.store, new.version).compared == 2)
 
     unreviewed = run("shadow", "report", data)
     assert (unreviewed.exit_code, "A\\x1b7" in unreviewed.stdout) == (1, True)
@@ -42,6 +46,10 @@ def test_each_step_is_one_command(embedded, old, new, connect, monkeypatch):
     report = json.loads(reviewed.stdout)
     assert (reviewed.exit_code, report["false_rejects_cured"], report["doubts"]) == (0, 1, [])
     assert run("shadow", "report", data, "--line", "other").exit_code == 1
+    skipping = Scribe(embedded.store, new.version)
+    skipping.saw(Sort.of(new.version, verdict), 3)
+    asyncio.run(skipping.write())
+    eventually(lambda: "3 reject(s) that it missed" in run("shadow", "report", data).stdout)
 
     assert run("shadow", "promote", "--line", "[b]2").exit_code == 0
     assert client.inspect(part(), "B").recipe_version == new.version

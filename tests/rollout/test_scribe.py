@@ -1,6 +1,7 @@
 """A candidate's results on their way to a store that fails, or fills."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -48,7 +49,34 @@ def test_a_write_that_landed_unheard_counts_no_part_twice(tmp_path, monkeypatch)
 
     report = shadow_report(store, "c1")
     assert (report.seen, report.compared, report.skipped, writer.is_empty) == (3, 1, 2, True)
-    assert report.doubts() == ["it has not been shown a single reject: send a challenge part"]
+
+
+def test_a_challenge_does_not_wait_for_a_long_run_s_next_batch(tmp_path, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(scribe, "time", clock)
+    writer = record(FolderStore(tmp_path))
+    clock.monotonic = lambda: 3600
+    asyncio.run(writer.write())
+    clock.monotonic = lambda: 3601
+
+    for tags, is_due in ({}, False), ({"challenge": "chip"}, True):
+        asyncio.run(writer.compared(Waiting("c1", *rejected(tags=tags)), passed()))
+        assert writer.is_due == is_due
+
+
+def test_only_a_known_defect_is_evidence_for_a_candidate(tmp_path):
+    store = FolderStore(tmp_path)
+    dust, chip = (Waiting("c1", *rejected(name)) for name in ("dust", "chip"))
+    empty_belt = Waiting("c1", overruling(passed()), {})
+    pairs = (dust, passed()), (chip, chip.verdict), (empty_belt, empty_belt.verdict)
+    asyncio.run(record(store, *pairs).write())
+    add_review(store, dust.verdict, "false_reject", "a test")
+    add_review(store, empty_belt.verdict, "confirm", "a test")
+
+    (doubt,) = shadow_report(store, "c1").doubts()
+    assert "no known defect" in doubt
+    add_review(store, chip.verdict, "confirm", "a test")
+    assert shadow_report(store, "c1").doubts() == []
 
 
 @pytest.mark.parametrize(("parts_kept", "sizes_kept"), [(2, 9), (9, 2)])

@@ -101,7 +101,8 @@ def _show(found: "ShadowReport") -> None:
     say(
         f"Compared {found.compared:,} of {found.seen:,} parts ({found.coverage:.1%}) and "
         f"{found.rejects_compared:,} of {found.rejects_seen:,} rejects, at {found.cpu_ms:g} CPU ms "
-        f"each. {found.skipped:,} skipped, {found.failed:,} failed."
+        f"each. {found.skipped:,} skipped, {found.failed:,} failed. "
+        f"{found.challenges:,} challenge(s) compared."
     )
     say()
     for count, what in (
@@ -124,4 +125,6 @@ def _show(found: "ShadowReport") -> None:
     for doubt in found.doubts():
         say(f"Not shown to be safe: {doubt}.", "red")
     if not found.doubts():
-        say("No new escape among the parts compared.", "green")
+        say(f"No new escape among {found.bad_rejects:,} known defect(s).", "green")
+    if unseen := found.rejects_seen - found.rejects_compared:
+        say(f"It may pass any of the {unseen:,} reject(s) that it missed: replay them.", "yellow")

@@ -34,6 +34,7 @@ class ShadowReport(Strict):
     coverage: float
     rejects_seen: int
     rejects_compared: int
+    bad_rejects: int  # of those, the NOT_OK parts that are known to be bad
     challenges: int
     cpu_ms: float  # a part
 
@@ -56,8 +57,8 @@ class ShadowReport(Strict):
             (self.failed, "part(s) crashed or hung it"),
         )
         doubts = [f"{count} {what}" for count, what in counts if count]
-        if not self.rejects_compared:
-            doubts.append("it has not been shown a single reject: send a challenge part")
+        if not self.bad_rejects:  # a candidate that passes everything cures every false reject
+            doubts.append("it has met no known defect: send a challenge part, or confirm a reject")
         return doubts
 
 
@@ -78,6 +79,7 @@ def shadow_report(
         for part in (each for each in batch.comparisons if may_see(each.line)):
             passes, really = part.candidate == "OK", _really(part, reviews)
             counts["challenges"] += part.challenge
+            counts["bad_rejects"] += part.active == "NOT_OK" and really == "bad"
             if passes == (part.active == "OK"):
                 counts["escapes_left"] += passes and really == "bad"
                 counts["false_rejects_left"] += not passes and really == "good"
@@ -102,6 +104,7 @@ def shadow_report(
         coverage=compared / max(seen, 1),
         rejects_seen=max(counts["rejects_seen"], counts["rejects_compared"]),
         rejects_compared=counts["rejects_compared"],
+        bad_rejects=counts["bad_rejects"],
         challenges=counts["challenges"],
         cpu_ms=round(counts["cpu_us"] / 1000 / max(compared, 1), 2),
         agreed=compared - sum(counts[kind] for kind in get_args(Effect)),

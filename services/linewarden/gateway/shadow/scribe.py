@@ -43,6 +43,8 @@ class Scribe:
     def is_due(self) -> bool:
         now, (least, most) = time.monotonic(), _PAUSE_S
         pause = min(max(least, _PAUSE_SHARE * (now - self._began)), most)
+        if any(each.challenge for each in self._comparisons):  # its sender asks for a report next
+            pause = least
         return now >= self._wrote + pause or len(self._comparisons) >= _BATCH
 
     def saw(self, sort: Sort, parts: int) -> None:

@@ -71,6 +71,7 @@ export async function rolloutPage(root, { line, version }, { signal }) {
 
 function shadowReport(report) {
   const kinds = Object.entries(KINDS);
+  const missed = report.rejects_seen - report.rejects_compared;
   const kindStat = ([, [field, tone, name, meaning]]) =>
     stat(name, h("span", { class: report[field] ? tone : "faint" }, count(report[field])), meaning);
   return [
@@ -95,10 +96,20 @@ function shadowReport(report) {
           )
         : h(
             "p.notice.ok",
-            "Every reject that it would pass is reviewed as good. Promote it with ",
-            h("code", "linewarden shadow promote"),
-            ".",
+            `No new escape among ${plural(report.bad_rejects, "known defect")}. To promote it: `,
+            // By its version, since another may be the candidate by now.
+            h("code", `linewarden recipes activate ${report.candidate}`),
+            ", with ",
+            h("code", "--line"),
+            " unless it is for every line.",
           ),
+      missed > 0 &&
+        h(
+          "p.notice.warn",
+          `It missed ${plural(missed, "reject")}, which it may pass. Try them with `,
+          h("code", "linewarden replay"),
+          ".",
+        ),
     ),
     kinds.map(([kind, [field, , name]]) => {
       const parts = report.parts[kind] ?? [];
