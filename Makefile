@@ -5,6 +5,8 @@ STUBS := services/linewarden/contract/v1
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CLOSED := tests/loopback-only
+# Two files at a time. PyTorch's idle threads would otherwise spin on the other file's core.
+IN_PAIRS := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo install servers browser image test test-deploy test-install quick story-plant chaos soak lint format proto stubs bench bench-labels bench-plant
 
@@ -24,7 +26,7 @@ image: .venv/dev.done ## Run the Dockerfile's steps into build/image, and fetch 
 
 # The first run fetches weights and trains recipes, which the second has no network to do.
 test: servers browser image ## Every test. Those on real data need LINEWARDEN_DATA
-	$(BIN)/pytest -m "not ray and not install"
+	$(IN_PAIRS) -m "not ray and not install"
 	$(CLOSED) $(BIN)/pytest -m ray
 
 test-deploy: servers image ## Of those, the chart, Compose, the image, the alerts and the tokens
@@ -35,7 +37,7 @@ test-install: .venv/dev.done ## Install a wheel and a git URL afresh, and follow
 	$(BIN)/pytest -m install
 
 quick: servers browser ## The tests that train no full model and start no Ray
-	$(BIN)/pytest -m "not slow and not ray and not install"
+	$(IN_PAIRS) -m "not slow and not ray and not install"
 
 story-plant: servers browser ## The quality loop's story against `up`. `make test` plays it against `serve`
 	$(BIN)/pytest tests/demo  # which fetches the backbone, while there is a network
