@@ -35,8 +35,9 @@ class Variables(BaseSettings):
 
         A variable may also be a file of its name, in the folder that LINEWARDEN_SECRETS names.
         """
+        given["_secrets_dir"] = os.environ.get(f"{PREFIX}SECRETS") or None
         try:
-            return cls(_secrets_dir=os.environ.get(f"{PREFIX}SECRETS") or None, **given)
+            return cls(**given)
         except ValidationError as error:
             faults = (f"{PREFIX}{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
             raise InputError("\n".join(faults)) from None  # the cause would show the secrets
