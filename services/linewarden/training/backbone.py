@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from linewarden.training.pretrained import Normalise, Pretrained, refusing
 
 _STAGES = {4: -4, 8: -3, 16: -2, 32: -1}  # by stride, counted from the last
+_GENTLE_SHARE = 0.15  # of the rate, at which a deep pretrained network does not forget
 
 
 class Backbone(nn.Module):
@@ -40,14 +41,22 @@ def conv(before: int, after: int, kernel: int, stride: int = 1, dilation: int = 
     return nn.Sequential(linear, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
 
 
-def adamw(network: nn.Module, rate: float, decay: float) -> torch.optim.AdamW:
-    """Weight decay spares biases and normalisation."""
+def adamw(
+    network: nn.Module, rate: float, decay: float, gently: nn.Module | None = None
+) -> torch.optim.AdamW:
+    """Weight decay spares biases and normalisation. The part `gently` learns at a lower rate."""
     learnt = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    gentle = set(gently.parameters()) if gently else set()
     groups: list[dict[str, Any]] = [
-        {"params": [parameter for parameter in learnt if parameter.ndim > 1]},
-        {"params": [parameter for parameter in learnt if parameter.ndim <= 1], "weight_decay": 0},
+        {
+            "params": [p for p in learnt if (p in gentle, p.ndim > 1) == (is_gentle, decays)],
+            "lr": _GENTLE_SHARE * rate if is_gentle else rate,
+            "weight_decay": decay if decays else 0,
+        }
+        for is_gentle in ((False, True) if gentle else (False,))
+        for decays in (True, False)
     ]
-    return torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True)
+    return torch.optim.AdamW(groups, fused=True)
 
 
 def _freeze_through(network: nn.Module, last: str) -> None:

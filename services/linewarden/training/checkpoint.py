@@ -13,6 +13,8 @@ from torch import Tensor, nn
 
 from linewarden.contract.writing import write_whole
 
+CHECKPOINT_FORMAT = 2  # raise it when a family's weights or optimiser are laid out anew
+
 
 @dataclass(frozen=True)
 class Position:

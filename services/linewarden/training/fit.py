@@ -12,7 +12,7 @@ import torch
 from linewarden.recipe.schema import Kind
 from linewarden.recipe.triton import OUTPUTS
 from linewarden.training import loop
-from linewarden.training.checkpoint import Position, find_position
+from linewarden.training.checkpoint import CHECKPOINT_FORMAT, Position, find_position
 from linewarden.training.export import to_onnx
 from linewarden.training.families import FAMILIES
 from linewarden.training.job import Fitted, Job
@@ -102,7 +102,7 @@ def _export_seconds(finish_by: float) -> float:
 def _digest(family: str, job: Job) -> str:
     """Of all that shapes the model, but for the time allowed, which a user may change."""
     settings = (family, job.classes, job.good, job.weights, job.scale, job.seed, job.epochs)
-    digest = hashlib.sha256(repr(settings).encode())
+    digest = hashlib.sha256(repr((CHECKPOINT_FORMAT, *settings)).encode())
     for sample in job.train:
         photo = sample.photo
         digest.update(repr((photo.path.name, photo.shape, photo.contrast, photo.region)).encode())

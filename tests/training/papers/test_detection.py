@@ -1,5 +1,6 @@
 """The detectors' matching, losses and inputs, against torchvision and sums worked by hand."""
 
+from dataclasses import replace
 from math import atan, exp, log, pi
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from linewarden.training.papers import ssd
 from linewarden.training.papers.boxes import best_candidates, shifted
 from linewarden.training.papers.faster_rcnn.network import FasterRcnn, survivors
 from linewarden.training.papers.faster_rcnn.plan import transposed
-from linewarden.training.papers.inputs import detector_input, input_side
+from linewarden.training.papers.inputs import detector_input, input_side, ssd_input
 from linewarden.training.papers.ssd_gc import network as ssd_gc
 from linewarden.training.papers.ssd_rfb import network as ssd_rfb
 from linewarden.training.photos import Photo
@@ -29,21 +30,29 @@ def batch(boxes, labels):
     return Batch(torch.zeros(0), torch.tensor([labels]), torch.tensor([boxes], dtype=torch.float32))
 
 
-def test_a_true_box_takes_the_default_boxes_that_it_half_covers_and_always_its_best():
-    defaults = torch.cat([DEFAULT_BOXES, torch.tensor([[22.0, 0, 32, 10], [26, 0, 36, 10]])])
-    truth = batch([[20, 0, 30, 10], [62, 2, 64, 4], PADDING], [1, 0, -1])
-    labels, boxes = ssd.match(defaults, truth)
-    assert labels.tolist() == [[-1, 1, -1, 0, -1, -1, 1, -1]]
-    assert boxes[0, 3].tolist() == [62, 2, 64, 4]
+def test_a_true_box_takes_the_twelve_default_boxes_that_fit_it_best():
+    # Twenty slide off the first true box, one by one. The last lies on a hairline.
+    sliding = [[float(i), 0, i + 40, 40] for i in range(20)]
+    defaults = torch.tensor([*sliding, [100, 0, 140, 40]])
+    truth = batch([[0, 0, 40, 40], [119, 0, 120, 40], PADDING], [1, 0, -1])
+    scores, offsets = torch.full((1, 21, 2), 0.5), torch.zeros(1, 21, 4)
+    offsets[0, 15, 0] = -10 * 15 / 40  # it moves back on to the true box
+    scores[0, 3, 1] = 1e-9  # it places the box well, but does not see it
+
+    labels, boxes = ssd.match(defaults, scores, offsets, truth)
+
+    assert (labels[0] == 1).nonzero().flatten().tolist() == [0, 1, 2, *range(4, 12), 15]
+    assert (labels[0, 20], boxes[0, 20].tolist()) == (0, [119, 0, 120, 40])
+    assert (labels == -1).sum() == 8
 
 
 def test_focal_loss_and_smooth_l1():
-    # Every score is 0.2. The second default box is matched, to one as wide and twice as high.
+    # Every score is 0.2. Only the second default box touches the true one, which is twice as high.
     logits, offsets = torch.full((1, 6, 2), log(0.2 / 0.8)), torch.zeros(1, 6, 4)
     loss = ssd_gc.detection_loss(logits, offsets, DEFAULT_BOXES, batch([[20.5, 0, 30.5, 20]], [1]))
     focal = -0.25 * 0.8**2 * log(0.2) - 11 * 0.75 * 0.2**2 * log(0.8)
     smooth_l1 = 0.5 * 0.5**2 + (5 - 0.5) + (5 * log(2) - 0.5)  # x, y and height
-    assert loss.item() == pytest.approx(focal + smooth_l1, rel=1e-5)
+    assert loss.item() == pytest.approx(focal + 0.2 * smooth_l1, rel=1e-5)
 
 
 def test_smoothed_softmax_with_hard_negatives_and_ciou():
@@ -126,3 +135,10 @@ def test_a_frame_is_resized_whole_unless_its_boxes_would_be_lost():
     tiled = detector_input(job((960, 1280), 40), (300, 300), 21)
     assert tiled.size is None and tiled.fixed_tile and tiled.max_side == 300
     assert 40 * tiled.scale >= 21 and tiled.overlap >= 40 * tiled.scale
+
+
+@pytest.mark.parametrize(("box", "side", "tiles"), [(14, 128, 8), (170, 224, 3), (400, 300, 2)])
+def test_short_time_never_makes_tiles_too_small_for_the_long_boxes(box, side, tiles):
+    small, long = (job((1080, 1920), each, shrink=0.4) for each in (13, box))
+    spec, batch = ssd_input(replace(small, train=[*small.train * 3, *long.train] * 5), 300)
+    assert (spec.fixed_tile, spec.max_side, batch) == (True, side, tiles)

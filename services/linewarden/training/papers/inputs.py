@@ -8,11 +8,13 @@ from linewarden.training.detect.scale import box_sides
 from linewarden.training.detect.tiles import BoxBatches
 from linewarden.training.job import Job
 from linewarden.training.loop import best_device
+from linewarden.training.papers.ssd import smallest_box
 
 _STEP = 32  # a reduced side is a multiple of this
 _LEAST_SIDE = 96
 _SQUEEZE = 1.25  # a region is shrunk by up to this much more, if it then needs no tiles
 _OVERLAP = 0.4  # of a tile's side, at most
+_ROOM = 2  # a tile's side over a long box's, for most such boxes to be whole in one
 _TINY_BOX = 9  # input pixels: about one cell of an SSD's finest map
 
 
@@ -37,7 +39,7 @@ def detector_input(job: Job, size: tuple[int, int], smallest_box: float) -> Inpu
     """The whole region at this size, or tiles if its boxes would then be below `smallest_box`."""
     sides, side = box_sides(job.train), min(size)
     small = float(np.quantile(np.sqrt(sides.prod(axis=1)), 0.1))
-    long = float(np.quantile(sides.max(axis=1), 0.95))
+    long = _long_box(job)
     # Long boxes should fit where tiles overlap, but not at the price of losing the small ones.
     wanted = max(min(smallest_box / small, _OVERLAP * side / long), _TINY_BOX / small)
     scale = job.scale or round(min(2, wanted), 3)
@@ -51,8 +53,30 @@ def tile_size(spec: InputSpec) -> tuple[int, int]:
     return spec.size or (spec.max_side, spec.max_side)
 
 
-def ssd_batch(side: int, published: int) -> int:
-    """Tiles in a step. A CPU gains nothing from the papers' 16, which would take 8 GB."""
+def ssd_input(job: Job, published: int) -> tuple[InputSpec, int]:
+    """The input, and the tiles in a step.
+
+    Tiles too small to hold the long boxes would cut them apart, and save nothing on a frame. So
+    those stay larger than the time asks for, and a step takes fewer.
+    """
+    side = input_side(job, published)
+    spec, batch = detector_input(job, (side, side), smallest_box(side)), _ssd_batch(side, published)
+    if spec.size:
+        return spec, batch
+    roomy = _STEP * round(_ROOM * spec.scale * _long_box(job) / _STEP)
+    larger = published if roomy > published - _STEP else roomy
+    if larger <= side:
+        return spec, batch
+    fewer = max(2, round(batch * (side / larger) ** 2))
+    return detector_input(job, (larger, larger), smallest_box(larger)), fewer
+
+
+def _long_box(job: Job) -> float:
+    return float(np.quantile(box_sides(job.train).max(axis=1), 0.95))
+
+
+def _ssd_batch(side: int, published: int) -> int:
+    """A CPU gains nothing from the papers' 16, which would take 8 GB."""
     if side == published and best_device().type == "cuda":
         return 16
     return min(8, 2**20 // side**2)

@@ -26,10 +26,13 @@ def drops(*shares: float, by: float = 10) -> Callable[[float], float]:
     return lambda done: min(1, 0.1 + done / _WARM_UP) / by ** sum(done >= at for at in shares)
 
 
-def shortened(plan: Plan, job: Job, rate: float) -> Plan:
+def shortened(plan: Plan, job: Job, rate: float, gently: torch.nn.Module | None = None) -> Plan:
     """The papers' optimisers need their many hours. A shorter run takes the default families'."""
     if not (job.finish_by or job.epochs):
         return plan
     return replace(
-        plan, optimiser=lambda network: adamw(network, rate, 0.05), rate=warm_cosine, averaged=0.1
+        plan,
+        optimiser=lambda network: adamw(network, rate, 0.05, gently),
+        rate=warm_cosine,
+        averaged=0.1,
     )

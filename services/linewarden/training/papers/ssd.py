@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torchvision.models.detection._utils import BoxCoder, SSDMatcher
+from torchvision.models.detection._utils import BoxCoder
 from torchvision.models.detection.anchor_utils import DefaultBoxGenerator
 from torchvision.ops import box_iou
 
-from linewarden.training.papers.boxes import lay_out, pick
+from linewarden.training.papers.boxes import lay_out, pick, shifted
 from linewarden.training.plan import Batch
 
 CODER = BoxCoder((10, 10, 5, 5))
 
 _SCALES = (0.05, 0.12, 0.26, 0.45, 0.65, 0.87, 1.05)  # of the side; parts and defects run small
 _LEAST_BOX = 10  # pixels
-_MATCHER = SSDMatcher(0.5)
+_MATCHES_PER_BOX = 12
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,21 @@ class SsdHead(nn.Module):
         return joined[..., : self.outputs], joined[..., self.outputs :]
 
 
-def match(default_boxes: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+def match(
+    default_boxes: Tensor, scores: Tensor, offsets: Tensor, batch: Batch
+) -> tuple[Tensor, Tensor]:
     """Each default box's label (n, k), which is -1 for background, and its true box (n, k, 4).
 
-    A true box takes every default box that it overlaps by half, and always its best one.
+    A true box takes the default boxes that already score and place it best, given their scores
+    (n, k, classes). By overlap alone, a scratch would get one and a broad patch dozens.
     """
     assert batch.boxes is not None and batch.labels is not None
-    matches = torch.stack([_MATCHER(box_iou(boxes, default_boxes)) for boxes in batch.boxes])
-    which = matches.clamp(min=0)
-    return batch.labels.gather(1, which).masked_fill(matches < 0, -1), pick(batch.boxes, which)
+    given = box_iou(batch.boxes, default_boxes[None])  # (n, true boxes, k), as are the others
+    placed = box_iou(batch.boxes, shifted(default_boxes, offsets.detach(), CODER))
+    classes = batch.labels.clamp(min=0)[:, :, None].expand_as(given)
+    scored = scores.detach().transpose(1, 2).gather(1, classes)
+    fit = (scored.sqrt() * given * placed**3).nan_to_num() * (batch.labels >= 0)[:, :, None]
+    best = fit.topk(min(_MATCHES_PER_BOX, len(default_boxes))).values[:, :, -1:]
+    # A default box that two true ones chose goes to the one that it places better.
+    quality, which = torch.where((fit >= best) & (fit > 0), placed, 0).max(dim=1)
+    return batch.labels.gather(1, which).masked_fill(quality == 0, -1), pick(batch.boxes, which)

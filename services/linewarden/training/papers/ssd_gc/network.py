@@ -18,6 +18,7 @@ _WIDTH = 256
 _DILATIONS = (3, 5, 7, 9)
 _CHANNELS = (512, 1024, 2048, 512, 256, 256)  # of layer2 to layer4, and of the three extra pairs
 _PRIOR = 0.01  # every score at the start, so that the background does not swamp the first steps
+_PLACING_WEIGHT = 0.2  # SSD's offsets are scaled up by 5 and 10, and would swamp a focal loss
 
 
 class ScaleFusion(nn.Module):
@@ -76,13 +77,13 @@ class SsdGc(Network):
 
 def detection_loss(logits: Tensor, offsets: Tensor, default_boxes: Tensor, batch: Batch) -> Tensor:
     """Focal loss on every default box and smooth L1 on the matched ones, per matched box."""
-    labels, boxes = match(default_boxes, batch)
+    labels, boxes = match(default_boxes, logits.sigmoid(), offsets, batch)
     truth = labels.unsqueeze(2) == torch.arange(logits.shape[2], device=labels.device)
     tile, place = torch.where(labels >= 0)
     wanted = CODER.encode_single(boxes[tile, place], default_boxes[place])
     placing = functional.smooth_l1_loss(offsets[tile, place], wanted, reduction="sum")
     naming: Tensor = sigmoid_focal_loss(logits, truth.float(), 0.25, 2, "sum")
-    return (naming + placing) / max(1, len(place))
+    return (naming + _PLACING_WEIGHT * placing) / max(1, len(place))
 
 
 def _global_context(channels: int) -> GlobalContext:

@@ -2,9 +2,8 @@
 
 from linewarden.training.job import Job
 from linewarden.training.papers.backbones import RESNET_50, load_backbone
-from linewarden.training.papers.inputs import box_batches, detector_input, input_side, ssd_batch
+from linewarden.training.papers.inputs import box_batches, ssd_input, tile_size
 from linewarden.training.papers.schedule import drops, sgd, shortened
-from linewarden.training.papers.ssd import smallest_box
 from linewarden.training.papers.ssd_gc.network import SsdGc
 from linewarden.training.plan import Plan
 from linewarden.training.pretrained import Normalise
@@ -14,15 +13,14 @@ _STEPS = 105_000
 
 
 def plan(job: Job) -> Plan:
-    side = input_side(job, SIDE)
+    spec, batch = ssd_input(job, SIDE)
+    side, _ = tile_size(spec)
     pretrained = load_backbone(job, RESNET_50)
     resnet = pretrained.create(features_only=True, out_indices=(2, 3, 4))
     network = SsdGc(Normalise(pretrained), resnet, side, job.classes)
     if side < SIDE:
         for early in (resnet.conv1, resnet.bn1, resnet.layer1):
             early.requires_grad_(False)
-    spec = detector_input(job, (side, side), smallest_box(side))
-    batch = ssd_batch(side, SIDE)
     batches = box_batches(job, spec, batch)
     published = Plan(
         network=network,
@@ -38,4 +36,4 @@ def plan(job: Job) -> Plan:
         int8=False,
         any_size=False,
     )
-    return shortened(published, job, 4e-4)
+    return shortened(published, job, 1e-3, gently=resnet)

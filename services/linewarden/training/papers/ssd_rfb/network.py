@@ -79,7 +79,7 @@ def detection_loss(logits: Tensor, offsets: Tensor, default_boxes: Tensor, batch
 
     Hard negatives are sought in the whole batch, so that a tile of a good part teaches too.
     """
-    labels, boxes = match(default_boxes, batch)
+    labels, boxes = match(default_boxes, logits.softmax(2)[..., 1:], offsets, batch)
     tile, place = torch.where(labels >= 0)
     matched = max(1, len(place))
     errors = functional.cross_entropy(

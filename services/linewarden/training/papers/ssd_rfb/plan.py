@@ -9,9 +9,8 @@ from linewarden.training.papers.backbones import (
     load_backbone,
     vgg_convolutions,
 )
-from linewarden.training.papers.inputs import box_batches, detector_input, input_side, ssd_batch
+from linewarden.training.papers.inputs import box_batches, ssd_input, tile_size
 from linewarden.training.papers.schedule import adam, drops, shortened
-from linewarden.training.papers.ssd import smallest_box
 from linewarden.training.papers.ssd_rfb.network import SsdRfb
 from linewarden.training.plan import Plan
 from linewarden.training.pretrained import Normalise
@@ -20,13 +19,12 @@ SIDE = 300
 
 
 def plan(job: Job) -> Plan:
-    side = input_side(job, SIDE)
+    spec, batch = ssd_input(job, SIDE)
+    side, _ = tile_size(spec)
     pretrained = load_backbone(job, VGG_16)
     network = SsdRfb(Normalise(pretrained), vgg_convolutions(pretrained), side, job.classes)
     if side < SIDE:
-        freeze_convolutions(network.to_conv4_3, 4)
-    spec = detector_input(job, (side, side), smallest_box(side))
-    batch = ssd_batch(side, SIDE)
+        freeze_convolutions(network.to_conv4_3, 7)
     batches = box_batches(job, spec, batch)
     published = Plan(
         network=network,
@@ -42,4 +40,4 @@ def plan(job: Job) -> Plan:
         int8=False,
         any_size=False,
     )
-    return shortened(published, job, 5e-4)
+    return shortened(published, job, 7e-4, gently=network.to_conv4_3)
