@@ -119,6 +119,7 @@ def test_the_readme_runs(source, full_user, wheel, tmp_path):
         origin, install = wheel.as_uri(), readme_line('pip install "WHEEL[')
     else:
         origin, install = ROOT.as_uri(), readme_line('pip install "linewarden[')
+    full_user.run(readme_line("pip install --upgrade"))
     full_user.run("pip uninstall --yes linewarden")
     full_user.run(install.replace("WHEEL", str(wheel)).replace("URL", origin))
     assert full_user.origin() == origin
