@@ -86,9 +86,11 @@ class Triton:
                 self._proven.pop(key).model.close()
 
     def _restore(self, old: _Proven, name: str) -> TritonModel:
-        # Triton goes on calling a model ready after the process that ran it has died.
-        with suppress(OSError, InputError):
-            return self._prove(old.recipe, name)
+        # Triton goes on calling a model ready after a process that ran it has died, and on a busy
+        # machine a proof may reach only the other.
+        if not old.model.lost_process:
+            with suppress(OSError, InputError):
+                return self._prove(old.recipe, name)
         try:
             return self._prove(old.recipe, name, broken=old.model.version)
         except InputError as error:

@@ -29,6 +29,7 @@ class TritonModel:
     def __init__(self, node: Node, name: str, version: str, outputs: Mapping[str, Dims]) -> None:
         self.name, self.version = name, version
         self.failed = False  # in any call so far
+        self.lost_process = False  # one of those in which Triton runs it has died
         self._node, self._outputs = node, outputs
         self._claim = node.claim(name)
         self._shares_memory = node.has_triton
@@ -51,7 +52,8 @@ class TritonModel:
             batches = self._infer(tile)
             if not all(name in batches and batches[name].size for name in self._outputs):
                 raise Refused(f"Triton at {self._node.client.address} gave an empty tensor")
-        except OSError:
+        except OSError as error:
+            self.lost_process |= "Stub process" in str(error)
             self.failed = True
             raise
         return {
