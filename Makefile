@@ -24,9 +24,11 @@ browser: ## Install Debian's Chromium for the console's tests, unless one is on 
 image: .venv/dev.done ## Run the Dockerfile's steps into build/image, and fetch Helm and its kin
 	PYTHONPATH=tests $(BIN)/python -m deploy.image
 
-# The first run fetches weights and trains recipes, which the second has no network to do.
+# The first run fetches weights and trains recipes, which the last has no network to do.
+# The story runs alone, since its shadow takes only what CPU is left over.
 test: servers browser image ## Every test. Those on real data need LINEWARDEN_DATA
-	$(IN_PAIRS) -m "not ray and not install"
+	$(IN_PAIRS) -m "not ray and not install" --ignore tests/story
+	$(BIN)/pytest tests/story
 	$(CLOSED) $(BIN)/pytest -m ray
 
 test-deploy: servers image ## Of those, the chart, Compose, the image, the alerts and the tokens

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -16,3 +17,9 @@ def data():
     if "LINEWARDEN_DATA" not in os.environ:
         pytest.skip("set LINEWARDEN_DATA to the folder of public data sets")
     return Path(os.environ["LINEWARDEN_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def whole_log(caplog):
+    """Quietening NNCF, as training does, also quietens the handler that pytest has lent to it."""
+    caplog.handler.setLevel(logging.NOTSET)
