@@ -1,6 +1,7 @@
 """What a server must have to itself: an address on loopback, a folder, and recipes' names."""
 
 import fcntl
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,3 +49,12 @@ def by_name(recipes: Sequence[Recipe]) -> dict[str, Recipe]:
             )
         named[recipe.spec.name] = recipe
     return named
+
+
+def is_free(host: str, port: int) -> bool:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host.strip("[]"), port), family=family).close()
+    except (OSError, OverflowError):
+        return False
+    return True

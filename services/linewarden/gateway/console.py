@@ -1,8 +1,7 @@
 """The console as either size runs it: with the monitor's routes, and its alarms as metrics."""
 
-import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from linewarden.access.door import Door
 from linewarden.access.security import Security
 from linewarden.console.sources import Sources
 from linewarden.contract.address import CONSOLE_ADDRESS, DEFAULT_ADDRESS
+from linewarden.gateway.claims import is_free
 from linewarden.gateway.recipes.history import latest_changes
 from linewarden.observe.monitor import Monitor
 from linewarden.observe.readings import Reading, reading
@@ -20,10 +20,7 @@ from linewarden.quality.drift_metrics import DriftCollector
 def console_address(listen: str = DEFAULT_ADDRESS) -> str:
     """For a user who names none: the usual one, unless it is taken or the gateway takes any."""
     host, port = Security().address(CONSOLE_ADDRESS)
-    if not listen.endswith(":0"):
-        with suppress(OSError), socket.create_server((host, port)):
-            return CONSOLE_ADDRESS
-    return f"{host}:0"
+    return CONSOLE_ADDRESS if not listen.endswith(":0") and is_free(host, port) else f"{host}:0"
 
 
 @asynccontextmanager

@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import socket
 from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, repeat
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from linewarden.archive.store import FolderStore
 from linewarden.contract.errors import InputError
+from linewarden.gateway.claims import is_free
 from linewarden.plant.servers.server import HOST
 
 PLANT_FOLDER = "plant"  # inside --data, apart from whatever `serve` keeps there
@@ -69,12 +69,3 @@ def short_path(folder: Path) -> str:
     A socket's path may have only 107 bytes, and some programs pass paths through a shell.
     """
     return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_DIRECTORY)}"
-
-
-def is_free(host: str, port: int) -> bool:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        socket.create_server((host.strip("[]"), port), family=family).close()
-    except (OSError, OverflowError):
-        return False
-    return True

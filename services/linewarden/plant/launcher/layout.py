@@ -11,7 +11,8 @@ from typing import Any
 from linewarden.access.security import Security
 from linewarden.contract.address import CONSOLE_ADDRESS
 from linewarden.contract.errors import InputError
-from linewarden.plant.launcher.folder import is_free, keep_ports, keep_secrets, short_path
+from linewarden.gateway.claims import is_free
+from linewarden.plant.launcher.folder import keep_ports, keep_secrets, short_path
 from linewarden.plant.launcher.ray_head import HEARTBEAT_FILE, is_beating
 from linewarden.plant.servers.minio import minio_server
 from linewarden.plant.servers.redis import ledger_server, queue_server
