@@ -9,10 +9,11 @@ import pytest
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, OUTCOME_OK
 from linewarden.inference.parity import load_proven
+from linewarden.inference.tiles import usual_tile
 from linewarden.inference.triton import Triton
 from linewarden.inspector import Inspector
 from linewarden.recipe.triton import OUTPUTS
-from support.toy import bad_png, good_png, toy_files, toy_recipe
+from support.toy import bad_png, good_png, toy_files, toy_recipe, toy_view
 from support.toy_classes import toy_class_recipe
 
 
@@ -65,3 +66,19 @@ def test_a_model_that_departs_from_its_card_is_refused(load, tmp_path):
     recipe = toy_recipe(tmp_path, files=toy_files(gain=9 / 255))
     with pytest.raises(InputError, match=r"in f32, calibration/toy/0.png scores 9.0000 and not 10"):
         load(recipe, "toy")
+
+
+@pytest.mark.parametrize(
+    ("width", "region", "usual"),
+    [
+        (128, None, (96, 128)),
+        ([128, 160], None, None),
+        ([128, 160], {"x": 0, "y": 0, "width": 128, "height": 96}, (96, 128)),
+        (160, None, None),  # its reference is of another size, and would prove nothing of it
+    ],
+)
+def test_a_model_is_compiled_for_one_size_only_if_it_meets_no_other(width, region, usual, tmp_path):
+    view = toy_view(surface={"kind": "anomaly", "model": "toy", "region": region})
+    view["frame"]["width"] = width
+    files = toy_files(region_size=region and (128, 96))
+    assert usual_tile(toy_recipe(tmp_path, views={"top": view}, files=files), "toy") == usual

@@ -5,14 +5,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from linewarden.contract.errors import InputError, Undecidable
-from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.inference.boxes import Detections, suppress
 from linewarden.inference.class_rules import ClassRules
 from linewarden.inference.classify import read_probabilities, weigh_classes
 from linewarden.inference.detect import read_candidates
 from linewarden.inference.runtime import Model, OpenVinoModel, Outputs, float_types
-from linewarden.inference.tiles import require_numbers
-from linewarden.preprocess.decode import as_rgb, decode
+from linewarden.inference.tiles import reference_tiles, require_numbers, usual_tile
 from linewarden.recipe.card import Reference, ReferenceBox, Suppression, onnx_path
 from linewarden.recipe.load import Recipe
 from linewarden.recipe.schema import Check, Kind
@@ -27,7 +25,7 @@ def load_proven(recipe: Recipe, name: str) -> Model:
     onnx = recipe.read(onnx_path(name))
     faults = []
     for float_type in float_types(recipe.cards[name].precision):
-        model = OpenVinoModel(onnx, float_type)
+        model = OpenVinoModel(onnx, float_type, usual_tile(recipe, name))
         if (fault := parity_fault(recipe, name, model)) is None:
             return model
         faults.append(f"in {float_type}, {fault}")
@@ -41,8 +39,7 @@ def parity_fault(recipe: Recipe, name: str, model: Model) -> str | None:
     """The first reference input on which the model departs from its card, in words."""
     card = recipe.cards[name]
     checks = [check for _, check in recipe.spec.checks() if check.model == name]
-    for expected in card.references:
-        tile = as_rgb(decode(Frame(encoded=recipe.read(expected.file))))
+    for expected, tile in zip(card.references, reference_tiles(recipe, name), strict=True):
         try:
             fault = _departure(recipe, checks, expected, model(tile))
         except Undecidable as error:

@@ -30,28 +30,52 @@ def float_types(precision: Precision) -> list[str]:
 
 
 class OpenVinoModel:
-    """Each call takes one core, since parts side by side cost less than one spread over all."""
+    """Each call takes one core, since parts side by side cost less than one spread over all.
 
-    def __init__(self, onnx: bytes, float_type: str = "f32") -> None:
+    It runs quicker on tiles of the height and width given as `usual`. Should another size come
+    after all, that call waits while the graph is compiled for any.
+    """
+
+    def __init__(
+        self, onnx: bytes, float_type: str = "f32", usual: tuple[int, int] | None = None
+    ) -> None:
+        self._onnx, self._float_type, self._usual = onnx, float_type, usual
+        self._compiled = {usual: _Compiled(onnx, float_type, usual)}
+        self._lock = threading.Lock()
+
+    def __call__(self, tile: Image) -> Outputs:
+        size = self._usual if tile.shape[:2] == self._usual else None
+        if size not in self._compiled:
+            with self._lock:
+                if size not in self._compiled:
+                    self._compiled[size] = _Compiled(self._onnx, self._float_type, size)
+        return self._compiled[size](tile)
+
+
+class _Compiled:
+    def __init__(self, onnx: bytes, float_type: str, size: tuple[int, int] | None) -> None:
         graph = _core().read_model(model=onnx)
         # Read before compiling, which may merge an output with a tensor of another name.
         self._names = [output.get_any_name() for output in graph.outputs]
         shape = graph.input().get_partial_shape()
         shape[0] = 1
-        graph.reshape(shape)
+        graph.reshape([1, *size, 3] if size else shape)
         config = {
             "INFERENCE_PRECISION_HINT": float_type,
             "NUM_STREAMS": cpu_count(),
             "INFERENCE_NUM_THREADS": cpu_count(),
             "ENABLE_CPU_PINNING": False,
         }
-        self._compiled = _core().compile_model(graph, "CPU", config)
-        self._local = threading.local()
+        self._model = _core().compile_model(graph, "CPU", config)
+        self._idle: list[ov.InferRequest] = []  # each holds the memory of one call
 
     def __call__(self, tile: Image) -> Outputs:
-        if not hasattr(self._local, "request"):
-            self._local.request = self._compiled.create_infer_request()
-        outputs = self._local.request.infer(tile[None]).to_tuple()
+        try:
+            request = self._idle.pop()
+        except IndexError:
+            request = self._model.create_infer_request()
+        outputs = request.infer(tile[None]).to_tuple()
+        self._idle.append(request)
         return {name: output[0] for name, output in zip(self._names, outputs, strict=True)}
 
 
