@@ -19,7 +19,6 @@ from linewarden.gateway.client import AsyncClient
 from linewarden.gateway.server import serving
 from support.servers import (
     PATIENCE_S,
-    eventually,
     gated_inspector,
     query,
     refused,
@@ -27,6 +26,7 @@ from support.servers import (
     serve_process,
 )
 from support.toy import bad_png, good_png
+from support.waiting import eventually
 
 FRAME = good_png()
 

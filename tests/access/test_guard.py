@@ -23,8 +23,9 @@ from linewarden.gateway.listener import SERVICE_NAME
 from linewarden.gateway.permissions import RULES
 from linewarden.gateway.server import serving
 from support.access import grant
-from support.servers import eventually, refused, serve_process
+from support.servers import refused, serve_process
 from support.toy import good_png
+from support.waiting import eventually
 
 INSPECT = f"/{SERVICE_NAME}/Inspect"
 

@@ -16,7 +16,8 @@ from linewarden.access.security import Security
 from linewarden.contract.errors import InputError
 from linewarden.gateway.client import Client
 from support.access import Authority, grant
-from support.servers import eventually, on_own_loop, refused
+from support.servers import on_own_loop, refused
+from support.waiting import eventually
 
 
 async def hello(scope, receive, send):

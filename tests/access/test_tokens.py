@@ -17,7 +17,7 @@ from linewarden.access.tokens import digest, parse_tokens, read_tokens, revoke_t
 from linewarden.cli.main import app
 from linewarden.contract.errors import InputError
 from support.access import grant
-from support.servers import eventually
+from support.waiting import eventually
 
 SECRET = "0123456789abcdefghijklmn"
 GOOD = f"""\

@@ -13,7 +13,8 @@ from chaos.run import SETTINGS, run
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, OUTCOME_OK
 from linewarden.gateway.admin import RecipeAdmin
 from support.toy import toy_files
-from support.up import PATIENCE_S, until
+from support.up import PATIENCE_S
+from support.waiting import eventually
 
 _FAULTS = [
     Fault(freeze=("ledger", "minio", "ray"), kill=("gateway",), seconds=3),
@@ -58,8 +59,8 @@ def _sabotage(plant, folder, honest):
         return any(c.part.truth == "bad" and c.verdict.outcome == OUTCOME_OK for c in told)
 
     with sending(plant.up.addresses, _RATE, PATIENCE_S, calls.append, lot="B"):
-        until(bad_part_passed)
+        eventually(bad_part_passed)
     restarts = plant.up.errors().count("ledger is back")
     plant.up.find("ledger")[0].kill()
-    until(lambda: plant.up.errors().count("ledger is back") > restarts)
+    eventually(lambda: plant.up.errors().count("ledger is back") > restarts)
     return plant.evidence(honest.calls + calls, honest.outages, honest.limit_s)

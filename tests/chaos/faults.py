@@ -10,7 +10,7 @@ import psutil
 from chaos.checker import is_deserved
 from chaos.evidence import Outage
 from chaos.parts import DEADLINE_S
-from support.up import until
+from support.waiting import eventually
 
 ROLES = (
     *("gateway", "preprocess", "aggregator", "archiver"),
@@ -41,7 +41,7 @@ class Fault:
 def inflict(fault, plant, calls, gateway):
     """Returns once the plant is whole again. `calls` is the callers' log, as it grows."""
     roles = *fault.freeze, *fault.kill, *fault.hang
-    victims = {role: until(lambda r=role: _processes(plant.up, r, gateway)) for role in roles}
+    victims = {role: eventually(lambda r=role: _processes(plant.up, r, gateway)) for role in roles}
 
     def send(signal, roles):
         for process in (process for role in roles for process in victims[role]):

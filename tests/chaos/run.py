@@ -15,7 +15,7 @@ from chaos.mes import sending
 from chaos.parts import DEADLINE_S
 from chaos.plant import running_plant
 from linewarden.contract.v1.verdict_pb2 import Cause
-from support.up import until
+from support.waiting import eventually
 
 SETTINGS = {"index_seconds": 1, "ok_sample": 0.05}
 FAULTS = [
@@ -46,7 +46,7 @@ def run(plant, faults, parts, rate, transit_s=TRANSIT_S):
                 break
         time.sleep(max(_CALM_S, (parts - mes.parts + 1) / rate))
     with suppress(AssertionError):  # then the checker says what is missing
-        until(plant.is_archived)
+        eventually(plant.is_archived)
     return plant.evidence(calls, outages, limit_s)
 
 

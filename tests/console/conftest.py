@@ -7,7 +7,8 @@ import pytest
 
 from linewarden.console import follower
 from linewarden.gateway.client import Client
-from support.servers import PATIENCE_S, eventually, running
+from support.servers import PATIENCE_S, running
+from support.waiting import eventually
 
 
 @dataclass

@@ -15,8 +15,9 @@ from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
 from linewarden.gateway.client import Client
 from linewarden.quality.reviews import history
 from support.access import grant
-from support.servers import Gate, archived, eventually
+from support.servers import Gate, archived
 from support.toy import HEIGHT, SPOT, WIDTH, bad_image, bad_png, good_png, toy_recipe
+from support.waiting import eventually
 
 CHALLENGE = {"challenge": "chip"}
 

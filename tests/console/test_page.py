@@ -18,9 +18,9 @@ from linewarden.quality.reviews import Reviews
 from linewarden.quality.shadow_report import shadow_report
 from support.access import grant
 from support.browser import mark, open_console, part_on_show, review_parts
-from support.servers import eventually
 from support.toy import HEIGHT, SPOT, WIDTH, bad_png, good_image, good_png, toy_recipe, toy_view
 from support.toy_classes import BLUE, RED, scene, tinted, toy_class_recipe
+from support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 

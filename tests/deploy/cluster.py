@@ -11,7 +11,7 @@ import yaml
 from deploy.tools import CHART, Failed, output, program
 from support.access import Authority
 from support.real import free_port
-from support.up import until
+from support.waiting import eventually
 
 RELEASE = "plant"
 NAME = f"{RELEASE}-linewarden"
@@ -142,5 +142,5 @@ def running_cluster(folder):
             return cluster.answers("get", "--raw", "/readyz")
 
         cluster = Cluster(folder)
-        until(is_ready, pause=1)
+        eventually(is_ready, pause=1)
         yield cluster

@@ -13,7 +13,7 @@ from redis import AuthenticationError, Redis
 from deploy.tools import Failed
 from linewarden.plant.servers.reader import READER
 from support.toy import bad_png, good_png, toy_recipe
-from support.up import until
+from support.waiting import eventually
 
 
 def with_work(container, folder):
@@ -43,7 +43,9 @@ def assert_only_reads(address, secret_key, location):
     """A data team finds a reject's frame with its keys, and can change nothing."""
     s3, bucket = Minio(address, READER, secret_key, secure=False, region="us-east-1"), "linewarden"
     key = f"{location}/0-top.png"
-    until(lambda: key in (each.object_name for each in s3.list_objects(bucket, f"{location}/")))
+    eventually(
+        lambda: key in (each.object_name for each in s3.list_objects(bucket, f"{location}/"))
+    )
     assert s3.get_object(bucket, key).read() == bad_png()
     for change in (
         lambda: s3.put_object(bucket, key, io.BytesIO(b"x"), 1),

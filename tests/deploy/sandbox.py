@@ -16,7 +16,8 @@ from pathlib import Path
 import psutil
 
 from deploy.tools import output, program
-from support.up import require_closed_network, until
+from support.up import require_closed_network
+from support.waiting import eventually
 
 BASE_PATH = "/base/bin:/usr/bin:/bin"
 START_S = 300
@@ -86,7 +87,7 @@ class Container:
             return probe()
 
         try:
-            until(passes, START_S, pause=0.5)
+            eventually(passes, START_S, pause=0.5)
         except AssertionError as error:
             raise AssertionError(f"{self.hostname} did not start:\n{self.log()}") from error
 

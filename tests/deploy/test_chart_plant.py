@@ -19,7 +19,8 @@ from linewarden.plant.ledger import RedisLedger
 from linewarden.plant.servers.fetch import triton_home
 from linewarden.plant.servers.server import answers_ok
 from support.access import Authority
-from support.up import attempts, until
+from support.up import attempts
+from support.waiting import eventually
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
 
@@ -55,7 +56,7 @@ class TestOneLine:
                 assert application["status"] != "DEPLOY_FAILED", application["message"]
                 return application["status"] == "RUNNING"
 
-            until(runs, 300, pause=2)
+            eventually(runs, 300, pause=2)
             yield pods
 
     def test_helm_test_passes_and_a_reject_reaches_a_data_team(self, pods, tmp_path):
@@ -83,7 +84,7 @@ class TestOneLine:
                 assert not pods.started[name].passes("livenessProbe")
             finally:
                 process.resume()
-            until(lambda name=name: pods.started[name].passes("livenessProbe"))
+            eventually(lambda name=name: pods.started[name].passes("livenessProbe"))
 
     def test_a_worker_drains_and_the_gateway_stays_ready_but_fails_helm_test(self, pods):
         worker, gateway = pods.started["worker"].container, pods.started["gateway"]
@@ -91,7 +92,7 @@ class TestOneLine:
         assert "preprocess has drained" in worker.log()
         assert gateway.passes("readinessProbe")
         with pytest.raises(Failed, match=r"preprocess +unwell"):
-            until(lambda: not helm_test(pods))
+            eventually(lambda: not helm_test(pods))
         assert gateway.container.stop() == 0
 
     def test_nothing_has_called_home(self, pods):
@@ -192,7 +193,7 @@ def test_external_servers_over_tls_and_clients_with_certificates(image, tmp_path
         for command in commands:
             stack.callback(replace(server, argv=command.split()).start().kill)
         assert pods.templates.keys() == {"gateway", "console-0", "head", "worker", "test"}
-        until(lambda: answers_ok("https://127.0.0.1:9000/minio/health/cluster"))
+        eventually(lambda: answers_ok("https://127.0.0.1:9000/minio/health/cluster"))
         pods.start("gateway")
         client = plant.with_work(pods.container("test").container, tmp_path / "work")
         version = client.execute("linewarden", "recipes", "push", "/work/recipe", **as_admin(pods))

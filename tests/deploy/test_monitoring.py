@@ -18,8 +18,9 @@ from support.access import Authority, grant
 from support.monitoring import Scrape, running_replica
 from support.promtool import fetch_promtool
 from support.real import free_port
-from support.servers import eventually, on_own_loop
+from support.servers import on_own_loop
 from support.toy import good_png
+from support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 RULES_FILE = ROOT / "helm/linewarden/files/alerts.yaml"

@@ -9,8 +9,9 @@ from grpc import StatusCode
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1 import verdict_pb2 as v
 from linewarden.gateway.client import Client
-from support.servers import eventually, gated_inspector, query, refused, running
+from support.servers import gated_inspector, query, refused, running
 from support.toy import bad_png, good_image, good_png
+from support.waiting import eventually
 
 TAKEN = StatusCode.ALREADY_EXISTS
 PART = {"top": good_png(1), "side": good_png(2)}

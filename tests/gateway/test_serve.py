@@ -21,7 +21,6 @@ from linewarden.gateway.client import Client
 from linewarden.gateway.server import serving
 from support.servers import (
     archived,
-    eventually,
     ledger_locked,
     query,
     refused,
@@ -30,6 +29,7 @@ from support.servers import (
     serve_process,
 )
 from support.toy import bad_image, bad_png, good_image, good_png
+from support.waiting import eventually
 
 
 def refusal(recipes, folder, listen="127.0.0.1:0"):

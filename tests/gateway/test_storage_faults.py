@@ -12,8 +12,9 @@ from linewarden.contract.v1 import verdict_pb2 as v
 from linewarden.gateway import inspections, sqlite, sqlite_ledger
 from linewarden.gateway.client import Client
 from linewarden.gateway.journal import Journal
-from support.servers import Gate, archived, eventually, ledger_locked, query, refused, running
+from support.servers import Gate, archived, ledger_locked, query, refused, running
 from support.toy import bad_png, good_png
+from support.waiting import eventually
 
 GOOD = {"top": as_frame(good_png(1)), "side": as_frame(good_png(2))}
 BAD = {**GOOD, "side": as_frame(bad_png())}

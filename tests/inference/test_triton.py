@@ -4,9 +4,9 @@ import filecmp
 import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from linewarden.recipe.card import ModelCard, card_path, onnx_path
 from linewarden.recipe.triton import GPU_ENGINES
 from support.real import free_port, run_triton
 from support.toy import toy_files, toy_onnx, toy_recipe
+from support.waiting import eventually
 
 WHITE = np.full((32, 32, 3), 255, np.uint8)
 BLACK = np.zeros_like(WHITE)
@@ -51,15 +52,12 @@ def recipe(tmp_path):
     return toy_recipe(tmp_path / "recipe")
 
 
-def eventually(action):
-    deadline = time.monotonic() + 60
-    while True:
-        try:
-            return action()
-        except (OSError, AssertionError):
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.05)
+def is_healed(triton):
+    try:
+        triton.heal()
+    except OSError:
+        return False
+    return True
 
 
 def files_of(server):
@@ -127,14 +125,14 @@ def test_after_a_restart_each_client_proves_for_itself(server, connect, recipe):
         with pytest.raises(OSError):
             models[0](WHITE)
         assert not files_of(server) and not any(copy.exists() for copy in copies)
-    eventually(first.heal)
+    eventually(partial(is_healed, first))
     assert models[0](BLACK)["score"] == 0
 
     # The others never saw it down, and the model is there again under its name.
     for triton, model in zip((second, far), models[1:], strict=True):
         with pytest.raises(OSError):
             model(WHITE)
-        eventually(triton.heal)
+        eventually(partial(is_healed, triton))
         assert model(BLACK)["score"] == 0
     assert models[0](BLACK)["score"] == 0
 
@@ -150,7 +148,7 @@ def test_calls_that_timed_out_spoil_no_later_one(server, connect, recipe, monkey
         with pytest.raises(OSError, match="Deadline"):
             triton.heal()
     assert all(model(WHITE)["score"] > 9 for _ in range(10))
-    eventually(triton.heal)
+    eventually(partial(is_healed, triton))
     assert model(WHITE)["score"] > 9
 
 
@@ -161,7 +159,7 @@ def test_a_model_whose_process_died_is_loaded_again(server, connect, recipe):
     with pytest.raises(OSError):
         for _ in range(1000):
             model(WHITE)
-    eventually(triton.heal)
+    eventually(partial(is_healed, triton))
     assert all(model(WHITE)["score"] > 9 for _ in range(10))
 
 
@@ -176,11 +174,7 @@ def test_a_killed_client_leaves_nothing(server, connect, client, recipe):
     assert not [path for path in files_of(server) if "tiles" in path.name]
     connect().keep_only([])
     assert client.models() == client.regions() == set()
-
-    def nothing_is_left():
-        assert not files_of(server) and not any(map(Path.exists, copies_of(server)))
-
-    eventually(nothing_is_left)
+    eventually(lambda: not files_of(server) and not any(map(Path.exists, copies_of(server))))
 
 
 def test_tiles_go_over_grpc_where_triton_cannot_see_our_memory(

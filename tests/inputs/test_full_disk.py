@@ -14,9 +14,9 @@ import pytest
 from linewarden.contract.v1 import verdict_pb2 as v
 from linewarden.preprocess.decode import read_image
 from support.in_process import run_here
-from support.servers import eventually
 from support.small_disk import small_disk
 from support.toy import bad_png, good_png
+from support.waiting import eventually
 
 PAGE = 4096
 

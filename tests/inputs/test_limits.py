@@ -26,9 +26,10 @@ from linewarden.plant.settings import open_bucket
 from linewarden.preprocess.crop import warp
 from support import bombs
 from support.in_process import run_here
-from support.servers import archived, eventually, running, serve_process
+from support.servers import archived, running, serve_process
 from support.stages import Stages
 from support.toy import bad_png, good_image, good_png, toy_recipe, toy_view
+from support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 

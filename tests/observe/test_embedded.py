@@ -14,8 +14,9 @@ from linewarden.observe import labels
 from support.command import run
 from support.monitoring import Scrape, get, once_status
 from support.real import free_port
-from support.servers import eventually, gated_inspector, ledger_locked, refused, running
+from support.servers import gated_inspector, ledger_locked, refused, running
 from support.toy import bad_png, good_png, toy_recipe
+from support.waiting import eventually
 
 
 @pytest.fixture

@@ -19,7 +19,8 @@ from linewarden.observe.readings import reading
 from linewarden.observe.routes import monitor_app
 from support.access import Authority, grant
 from support.monitoring import Scrape, get
-from support.servers import eventually, on_own_loop
+from support.servers import on_own_loop
+from support.waiting import eventually
 
 
 @asynccontextmanager

@@ -29,8 +29,9 @@ from support.monitoring import (
     once_status,
     running_replica,
 )
-from support.servers import eventually, on_own_loop
+from support.servers import on_own_loop
 from support.toy import bad_png, good_png
+from support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 

@@ -1,7 +1,7 @@
 """The archiver stage, on real Redis and MinIO."""
 
 import asyncio
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 
 import pytest
@@ -12,7 +12,7 @@ from linewarden.archive.lookup import find_verdict
 from linewarden.plant import archiver
 from linewarden.plant.ledger import RedisLedger
 from support.parts import bucket, index_rows, overruling, passed, rejected
-from support.servers import PATIENCE_S
+from support.waiting import until
 
 
 class Plant:
@@ -53,16 +53,6 @@ def check(real_ledger, real_minio, real_settings, tmp_path):
             await story(plant)
 
     return lambda story: asyncio.run(run(story))
-
-
-async def until(condition, *arguments):
-    async with asyncio.timeout(PATIENCE_S):
-        while True:
-            with suppress(OSError):
-                result = condition(*arguments)
-                if await result if asyncio.iscoroutine(result) else result:
-                    return
-            await asyncio.sleep(0.02)
 
 
 def rejects(count, start=0):

@@ -15,6 +15,7 @@ from linewarden.plant.launcher.child import LOG_BYTES, Child, Patience
 from linewarden.plant.servers.redis import queue_server
 from linewarden.plant.servers.server import Server
 from support.real import free_port
+from support.waiting import until
 
 BRISK = Patience(probe=0.05, frozen=0.1, drain=0.5)
 
@@ -27,12 +28,6 @@ async def kept(server):
         yield child
     finally:
         await child.stop()
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.02)
 
 
 def script(folder, code):

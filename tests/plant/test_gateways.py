@@ -13,8 +13,9 @@ from linewarden.contract.v1.verdict_pb2 import (
     OUTCOME_OK,
 )
 from linewarden.inspector import Inspector
-from support.servers import eventually, refused
+from support.servers import refused
 from support.toy import bad_png, good_png, toy_recipe
+from support.waiting import eventually
 
 ALREADY_EXISTS = StatusCode.ALREADY_EXISTS.value[0]
 

@@ -6,16 +6,11 @@ from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_DECIDABLE, Verdict
 from linewarden.plant import journals
 from linewarden.plant.journals import keeping_records
 from linewarden.plant.member import open_ledger
+from support.waiting import until
 
 
 def provisional(part):
     return Verdict(line="a", part_id=part, outcome=OUTCOME_NOT_DECIDABLE, provisional=True)
-
-
-async def soon(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.02)
 
 
 def test_another_gateway_merges_the_journal_of_one_that_has_gone_but_not_of_one_that_lives(
@@ -34,7 +29,7 @@ def test_another_gateway_merges_the_journal_of_one_that_has_gone_but_not_of_one_
             with real_ledger.down():
                 async with keeping_records(settings, ledger) as leaving:
                     await leaving.journal.add(provisional("left"), {})
-            await soon(lambda: not any(settings.journals.glob("2/*.json")))
+            await until(lambda: not any(settings.journals.glob("2/*.json")))
             assert (await ledger.get("a", "left", 0)).provisional
             assert await ledger.get("a", "held", 0) is None
 
@@ -52,7 +47,7 @@ def test_a_gateway_that_stops_waits_for_the_ledger(real_settings, real_ledger, c
         async with open_ledger(settings) as ledger:
             with real_ledger.down():
                 stopping = asyncio.create_task(stop_with_a_journal(ledger))
-                await soon(lambda: "waiting up to 600 s" in caplog.text)
+                await until(lambda: "waiting up to 600 s" in caplog.text)
                 assert not stopping.done()
             await stopping
             assert (await ledger.get("a", "owed", 0)).provisional

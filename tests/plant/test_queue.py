@@ -13,8 +13,8 @@ from linewarden.contract.v1.verdict_pb2 import (
     CAUSE_OVERLOADED,
     OUTCOME_OK,
 )
-from support.servers import eventually
 from support.toy import bad_png, good_png, toy_recipe
+from support.waiting import eventually
 
 # A real worker, whose decoder dies as a library might on a frame that starts with "poison".
 FRAGILE_WORKER = """

@@ -15,8 +15,9 @@ from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
 from linewarden.gateway.admin import RecipeAdmin
 from linewarden.recipe.card import onnx_path
 from support.command import run
-from support.servers import eventually, refused
+from support.servers import refused
 from support.toy import good_png, toy_files, toy_onnx, toy_recipe
+from support.waiting import eventually
 
 VIEWS = "top", "side"
 

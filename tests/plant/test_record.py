@@ -22,8 +22,9 @@ from linewarden.contract.v1.verdict_pb2 import (
 from linewarden.gateway.ledger import NoRoom, UnknownCursor
 from linewarden.plant.ledger import RedisLedger
 from linewarden.plant.settings import open_bucket
-from support.servers import eventually, refused
+from support.servers import refused
 from support.toy import bad_png, good_png, toy_recipe
+from support.waiting import eventually
 
 SMALL_VERDICT_BYTES = 208  # as the ledger counts a line, a part id and an outcome
 

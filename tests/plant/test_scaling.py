@@ -19,7 +19,8 @@ from linewarden.plant.launcher.ray_head import TUNING
 from linewarden.preprocess.decode import encode_png
 from support.real import run_triton
 from support.toy import good_image, toy_recipe, toy_view
-from support.up import in_session, running_up, until
+from support.up import in_session, running_up
+from support.waiting import eventually
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
 
@@ -101,14 +102,14 @@ def test_a_step_in_load_adds_a_replica_on_another_node_and_takes_it_away(tmp_pat
             models = other_triton.get_inference_statistics().model_stats
             return sum(model.inference_count for model in models)
 
-        until(lambda: in_session(node, "raylet") and len(verdicts) > 3)
+        eventually(lambda: in_session(node, "raylet") and len(verdicts) > 3)
         assert replicas() == (1, 0)
         assert not scored_on_other_node()
 
         with lines(up.address, verdicts, 6):
-            until(lambda: replicas() == (1, 1))
-            until(lambda: scored_on_other_node() > 40)  # well past its warming up
-        until(lambda: sum(replicas()) == 1)
+            eventually(lambda: replicas() == (1, 1))
+            eventually(lambda: scored_on_other_node() > 40)  # well past its warming up
+        eventually(lambda: sum(replicas()) == 1)
         so_far = len(verdicts)
-        until(lambda: len(verdicts) > so_far + 1)
+        eventually(lambda: len(verdicts) > so_far + 1)
     assert {verdict.outcome for verdict in verdicts} == {OUTCOME_OK}

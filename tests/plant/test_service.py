@@ -18,7 +18,8 @@ from linewarden.plant.settings import open_bucket
 from support.command import run
 from support.real import free_port
 from support.toy import bad_png, good_png, toy_recipe
-from support.up import PATIENCE_S, until
+from support.up import PATIENCE_S
+from support.waiting import eventually
 
 
 @contextmanager
@@ -51,7 +52,7 @@ def test_services_alone_make_a_plant_and_drain_on_sigterm(real_settings, tmp_pat
             assert client.inspect(good_png(), "good").outcome == OUTCOME_OK
             verdict = client.inspect(bad_png(), "bad")
         assert verdict.outcome == OUTCOME_NOT_OK
-        until(lambda: open_bucket(settings).keys(verdict.archive_location))
+        eventually(lambda: open_bucket(settings).keys(verdict.archive_location))
         for each in services:
             each.terminate()
             assert each.wait(PATIENCE_S) == 0

@@ -20,8 +20,8 @@ from linewarden.gateway.admin import RecipeAdmin
 from linewarden.plant.queues import drawn_queue
 from linewarden.plant.settings import Settings
 from support.real import run_queue
-from support.servers import eventually
 from support.toy import bad_png, good_png
+from support.waiting import eventually
 
 REST = {"ledger_url": "redis://l", "s3_url": "s", "s3_access_key": "a", "s3_secret_key": "s"}
 

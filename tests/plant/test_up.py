@@ -30,7 +30,8 @@ from linewarden.plant.settings import open_bucket
 from support.access import Authority, grant
 from support.servers import refused
 from support.toy import bad_png, good_png, toy_recipe
-from support.up import PATIENCE_S, running_up, starting, until
+from support.up import PATIENCE_S, running_up, starting
+from support.waiting import eventually
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
 
@@ -113,7 +114,7 @@ class TestRunning:
             verdict = client.inspect(bad_png(), "scratched")
         assert verdict.outcome == OUTCOME_NOT_OK
         assert passes_a_part(second)
-        _, frames = until(lambda: archived(up, verdict))
+        _, frames = eventually(lambda: archived(up, verdict))
         assert bad_png() in frames["top"].SerializeToString()
         assert up.settings().s3_url in up.errors()
         key = json.loads((up.folder / "secrets.json").read_text())["reader_secret_key"]
@@ -167,28 +168,28 @@ class TestRunning:
         replicas = [up.find(stage) for stage in STAGES]
         for role in (*DOORS, "queue", "ledger", "minio", "triton"):
             up.find(role)[0].kill()
-        until(lambda: up.errors().count("is back") == 6)
-        until(lambda: passes_a_part(up.address))
+        eventually(lambda: up.errors().count("is back") == 6)
+        eventually(lambda: passes_a_part(up.address))
         assert [up.find(stage) for stage in STAGES] == replicas
 
     def test_a_replica_that_dies_or_freezes_is_replaced(self, up):
         (dead,), (frozen,), head = up.find("aggregator"), up.find("preprocess"), up.find("ray")
         dead.kill()
         frozen.suspend()
-        until(lambda: not frozen.is_running())
-        until(lambda: up.find("preprocess") and passes_a_part(up.address))
+        eventually(lambda: not frozen.is_running())
+        eventually(lambda: up.find("preprocess") and passes_a_part(up.address))
         assert up.find("ray") == head
 
     def test_a_ray_head_that_dies_is_replaced_with_all_its_processes(self, up):
         old = up.find("ray")[0].children(recursive=True)
         up.find("gcs")[0].kill()
-        until(lambda: "ray is back" in up.errors())
+        eventually(lambda: "ray is back" in up.errors())
         assert passes_a_part(up.address)
         assert not set(old) & set(up.everything())
 
     def test_no_process_outlives_a_killed_up(self, up):
         up.stop(signal.SIGKILL)
-        until(lambda: not up.everything())
+        eventually(lambda: not up.everything())
 
 
 def test_ctrl_c_drains_and_the_next_start_goes_on_from_there(tmp_path):
@@ -221,7 +222,7 @@ def test_ctrl_c_drains_and_the_next_start_goes_on_from_there(tmp_path):
             assert (leftover.poll(), stranger.poll()) == (-signal.SIGKILL, None)
             assert ports(up) == addresses
             assert client.get_verdict("before") == verdict
-            until(lambda: archived(up, verdict))
+            eventually(lambda: archived(up, verdict))
             assert client.inspect(good_png(), "after").recipe_version == changed.version
             assert [recipe.name for recipe in client.recipes()] == ["toy"]
             assert f"changed to version {changed.version}" in up.errors()
@@ -258,7 +259,7 @@ def test_with_tokens_and_mutual_tls_it_listens_on_every_address(tmp_path, monkey
 def test_a_signal_during_the_start_leaves_no_process(tmp_path, role):
     recipe = patient_recipe(tmp_path / "recipe")
     with starting(tmp_path / "data", recipe.folder, "--listen", "127.0.0.1:0") as up:
-        until(lambda: up.find(role))
+        eventually(lambda: up.find(role))
         assert up.stop(signal.SIGTERM) == 0
         assert not up.everything()
         assert "Traceback" not in up.errors()

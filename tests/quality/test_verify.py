@@ -19,8 +19,9 @@ from linewarden.quality.selection import Selection
 from linewarden.quality.verify import verify
 from support.archives import DAY, Planted, Served
 from support.parts import overruling, passed, rejected
-from support.servers import eventually, running
+from support.servers import running
 from support.toy import bad_png, good_png
+from support.waiting import eventually
 
 TODAY, NEXT_WEEK = date(2027, 3, 6), date(2027, 3, 13)
 RELEASED = Path(__file__).parent / "released"  # a ledger of format 1, and no checksum or receipt

@@ -7,8 +7,9 @@ from linewarden.gateway.admin import RecipeAdmin
 from linewarden.gateway.shadow import candidate
 from linewarden.plant.settings import open_bucket
 from support.rollout import version_with
-from support.servers import eventually, running
+from support.servers import running
 from support.stages import Stages
+from support.waiting import eventually
 
 
 @pytest.fixture(scope="session")

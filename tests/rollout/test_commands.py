@@ -14,7 +14,7 @@ from linewarden.gateway.shadow.scribe import Scribe
 from linewarden.quality.reviews import add_review
 from linewarden.quality.shadow_report import shadow_report
 from support.rollout import BOTH_REJECT, LAXER_PASSES, part
-from support.servers import eventually
+from support.waiting import eventually
 
 app = typer.Typer()
 app.add_typer(recipes, name="recipes")

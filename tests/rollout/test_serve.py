@@ -22,7 +22,8 @@ from linewarden.gateway.recipes.history import user_name
 from linewarden.inspector import Inspector
 from support.access import grant
 from support.rollout import part, version_with
-from support.servers import Gate, eventually, refused, running
+from support.servers import Gate, refused, running
+from support.waiting import eventually
 
 
 def judged_by(client, ids=count()):  # noqa: B008

@@ -24,8 +24,9 @@ from support.rollout import (
     part,
     version_with,
 )
-from support.servers import Gate, eventually, refused
+from support.servers import Gate, refused
 from support.toy import toy_files, toy_recipe
+from support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 

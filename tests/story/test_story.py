@@ -22,7 +22,7 @@ from linewarden.gateway.client import Client
 from linewarden.recipe.load import load_recipe
 from story.works import in_a_plant, linewarden, served
 from support.browser import chromium, open_console, review_parts, strict_page
-from support.up import until
+from support.waiting import eventually
 
 NORMAL_PARTS = int(os.environ.get("STORY_PARTS", 10_000))
 START = {"serve": served, "up": in_a_plant}[os.environ.get("STORY_IN", "serve")]
@@ -86,7 +86,7 @@ def export_and_training_give_a_candidate(works, marked, folder):
         linewarden("archive", "export", works.data, "--line", LINE, *reviewed, "--out", photos)
         return {path.read_bytes() for path in (photos / "train" / "good").iterdir()} == sent
 
-    until(export_is_whole)
+    eventually(export_is_whole)
     linewarden("train", photos, "--out", out, *TRAINING)
     return load_recipe(out)
 
@@ -95,7 +95,7 @@ def in_shadow_it_cures_false_rejects_and_lets_nothing_escape(works, parts, candi
     works.command("shadow", "start", candidate.folder)
     answers = works.send([*islice(parts, 40), *challenges(islice(parts, 60))])
     assert candidate.version not in {answer.verdict.recipe_version for answer in answers}
-    until(lambda: works.shadow_report()[1].get("compared") == len(answers), seconds=600)
+    eventually(lambda: works.shadow_report()[1].get("compared") == len(answers), seconds=600)
 
     code, report = works.shadow_report()
     assert (code, report["false_rejects_cured"]) == (1, 0)  # nobody has said who is right
@@ -121,10 +121,10 @@ def it_is_promoted_under_load_with_no_part_dropped(works, parts, candidate):
     with ThreadPoolExecutor(1) as pool:
         line = pool.submit(works.send, load())
         try:
-            until(lambda: len(sent) > 50 or line.done())
+            eventually(lambda: len(sent) > 50 or line.done())
             works.command("shadow", "promote")
             promoted_at = len(sent)
-            until(lambda: len(sent) > promoted_at + 300 or line.done())
+            eventually(lambda: len(sent) > promoted_at + 300 or line.done())
         finally:
             stop.set()
         line.result()

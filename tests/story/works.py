@@ -17,7 +17,8 @@ from linewarden.contract.verdicts import is_challenge
 from linewarden.demo.line import LINE, Answer, send_parts
 from support.command import run
 from support.servers import serve_command
-from support.up import running_up, until
+from support.up import running_up
+from support.waiting import eventually
 
 
 def linewarden(*arguments):
@@ -46,7 +47,7 @@ class Works:
     def metric(self, name):
         """Its samples that are not 0, by kind, once the console has seen every verdict."""
         sent = sum(not is_challenge(answer.verdict) for answer in self.answers)
-        until(lambda: self._parts_in_console() == sent)
+        eventually(lambda: self._parts_in_console() == sent)
         families = text_string_to_metric_families(self._get("/metrics").text)
         samples = (sample for family in families for sample in family.samples)
         return {s.labels["kind"]: s.value for s in samples if s.name == name and s.value}
@@ -76,7 +77,7 @@ def served(recipe, data):
         try:
             line = process.stdout.readline()
             assert line.startswith("listening on "), logged()
-            console = until(lambda: re.search(r"the console is at (http://[\d.:]+)", logged()))
+            console = eventually(lambda: re.search(r"the console is at (http://[\d.:]+)", logged()))
             yield Works(line.split()[-1], console[1], data)
         finally:
             process.terminate()

@@ -14,7 +14,8 @@ from linewarden.contract.v1.inspection_pb2_grpc import InspectionServiceStub
 from linewarden.contract.v1.status_pb2_grpc import StatusServiceStub
 from linewarden.gateway.channel import open_channel
 from linewarden.plant.replica import Replica
-from support.servers import PATIENCE_S, eventually, on_own_loop
+from support.servers import PATIENCE_S, on_own_loop
+from support.waiting import eventually
 
 TRACE_ID, CALLER_ID = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 TRACEPARENT = f"00-{TRACE_ID}-{CALLER_ID}-01"

@@ -5,7 +5,6 @@ import sqlite3
 import subprocess
 import sys
 import threading
-import time
 from contextlib import closing, contextmanager
 
 import grpc
@@ -15,6 +14,7 @@ from linewarden.archive.layout import read_part
 from linewarden.archive.store import FolderStore
 from linewarden.gateway.server import serving
 from linewarden.inspector import Inspector
+from support.waiting import eventually
 
 PATIENCE_S = 30
 
@@ -107,15 +107,6 @@ def ledger_locked(data):
 def query(data, sql):
     with closing(sqlite3.connect(data / "ledger.sqlite")) as db:
         return db.execute(sql).fetchall()
-
-
-def eventually(condition):
-    """The condition's first true value."""
-    end = time.monotonic() + PATIENCE_S
-    while not (value := condition()):
-        assert time.monotonic() < end, "the condition never held"
-        time.sleep(0.02)
-    return value
 
 
 def archived(data, verdict):

@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from select import select
@@ -17,6 +16,7 @@ import pytest
 
 from linewarden.plant.launcher import sessions
 from linewarden.plant.settings import PREFIX, Settings
+from support.waiting import eventually
 
 PATIENCE_S = 120
 
@@ -53,15 +53,6 @@ def attempts():
     if (ipv6 := Path("/proc/thread-self/net/snmp6")).exists():
         counts |= dict(line.split() for line in ipv6.read_text().splitlines())
     return sum(int(counts.get(name, 0)) for name in _COUNTERS)
-
-
-def until(condition, seconds=PATIENCE_S, pause=0.2):
-    """The condition's first true value."""
-    end = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < end, "the condition never held"
-        time.sleep(pause)
-    return value
 
 
 def in_session(session, role):
@@ -131,7 +122,7 @@ class Up:
 
     def environment(self):
         """That of the `ray` service, with which another node or service can join."""
-        return until(lambda: self.find("ray"))[0].environ()
+        return eventually(lambda: self.find("ray"))[0].environ()
 
     def settings(self):
         variables = self.environment()
