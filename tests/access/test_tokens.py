@@ -8,15 +8,14 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from typer.testing import CliRunner
 
 from linewarden.access.callers import Caller, Role, Unauthenticated
 from linewarden.access.door import Door
 from linewarden.access.security import Security
 from linewarden.access.tokens import digest, parse_tokens, read_tokens, revoke_token
-from linewarden.cli.main import app
 from linewarden.contract.errors import InputError
 from support.access import grant
+from support.in_process import run_here
 from support.waiting import eventually
 
 SECRET = "0123456789abcdefghijklmn"
@@ -33,7 +32,7 @@ ENTRY = GOOD.partition("tokens:\n")[2]
 
 
 def command(*arguments):
-    return CliRunner().invoke(app, ["tokens", *map(str, arguments)], catch_exceptions=False).stdout
+    return run_here("tokens", *arguments).stdout
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -5,16 +5,15 @@ import json
 import time
 
 import pytest
-from typer.testing import CliRunner
 
 from linewarden.access.security import Security
-from linewarden.cli.main import app
 from linewarden.contract.errors import InputError
 from linewarden.contract.frames import as_frame
 from linewarden.gateway import pacing
 from linewarden.gateway.client import AsyncClient
 from linewarden.gateway.pacing import Pace, run_lines
 from support.access import Authority, grant
+from support.in_process import run_here
 from support.servers import gated_inspector, running
 from support.toy import bad_png, good_png, toy_recipe
 
@@ -32,7 +31,7 @@ def folder_of(root, files):
 
 
 def load(*arguments):
-    return CliRunner().invoke(app, ["load", *map(str, arguments)], catch_exceptions=False)
+    return run_here("load", *arguments)
 
 
 def send(address, pace, on_part=lambda: None, stop=None):

@@ -19,7 +19,8 @@ from linewarden.inspector import Inspector
 from linewarden.preprocess.decode import decode, encode_png, read_image
 from linewarden.quality.labels import defect_class
 from linewarden.quality.reviews import add_review
-from support.archives import DAY, Planted, Served, command, judged
+from support.archives import DAY, Planted, Served, judged
+from support.in_process import run_here
 from support.parts import overruling, passed, rejected
 from support.toy import bad_image, bad_png, good_image, good_png
 from support.toy_classes import BLUE, RED, scene, toy_class_recipe
@@ -49,7 +50,7 @@ def review(site, marked):
 
 
 def export(site, out, *options):
-    result = command("archive", "export", site.folder, "--out", out, *options)
+    result = run_here("archive", "export", site.folder, "--out", out, *options)
     assert result.exit_code == 0, result.output
     return result.stdout
 
@@ -322,7 +323,7 @@ def test_what_is_damaged_is_named_and_left_out(site, out):
         if '"review"' in file.read_text():
             file.write_text(file.read_text().replace("confirm", "false_reject"))
 
-    result = command("archive", "export", site.folder, "--out", out)
+    result = run_here("archive", "export", site.folder, "--out", out)
 
     assert (result.exit_code, result.stderr.count("was altered")) == (1, 2)
     assert list(folders(out)) == ["whole"]

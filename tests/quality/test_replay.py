@@ -5,7 +5,8 @@ import pytest
 from linewarden.contract.errors import InputError
 from linewarden.inspector import Inspector
 from linewarden.quality.reviews import add_review
-from support.archives import Served, command, judged
+from support.archives import Served, judged
+from support.in_process import run_here
 from support.toy import bad_image, good_image, toy_recipe, toy_view
 
 
@@ -47,7 +48,7 @@ def site(tmp_path_factory, recipe, pair):
 
 
 def replayed(site, recipe, *options):
-    result = command("replay", recipe, site.folder, "--json", *options)
+    result = run_here("replay", recipe, site.folder, "--json", *options)
     changes = [json.loads(line) for line in result.stdout.splitlines()]
     return result, {change["part_id"]: change["effect"] for change in changes}, changes
 
@@ -80,14 +81,14 @@ def test_only_cures_let_the_command_succeed(site, tmp_path):
     assert (result.exit_code, effects) == (0, {"false": "false_reject_cured"})
 
 
-def test_a_known_bad_part_that_would_pass_fails_the_command(site, tmp_path):
+def test_a_known_bad_part_that_would_pass_fails_the_run_here(site, tmp_path):
     result, effects, _ = replayed(site, with_threshold(tmp_path, 9))
 
     assert (result.exit_code, effects["bad"], effects["challenge"]) == (1, *["new_escape"] * 2)
 
 
 def test_a_stricter_recipe_is_reported_in_words(site, tmp_path):
-    result = command("replay", with_threshold(tmp_path, 4), site.folder, "--outcome", "OK")
+    result = run_here("replay", with_threshold(tmp_path, 4), site.folder, "--outcome", "OK")
 
     assert [
         (line[:28].strip(), line.split("filler  ")[1]) for line in result.stdout.splitlines()[:3]

@@ -11,7 +11,8 @@ from linewarden.plant.servers.minio import minio_server
 from linewarden.plant.servers.reader import READER, admit_reader
 from linewarden.plant.settings import BucketSettings, open_bucket
 from linewarden.quality.reviews import add_review
-from support.archives import Planted, Served, command
+from support.archives import Planted, Served
+from support.in_process import run_here
 from support.parts import bucket, passed, rejected
 from support.real import ACCESS_KEY, SECRET, Running
 
@@ -24,7 +25,7 @@ def fill(site):
 
 
 def verified(*source):
-    result = command("archive", "verify", *source, "--json")
+    result = run_here("archive", "verify", *source, "--json")
     *faults, totals = map(json.loads, result.stdout.splitlines())
     assert (result.exit_code, totals["faults"]) == (bool(faults), len(faults))
     return [totals[name] for name in ("faults", "verdicts", "frames", "reviews")]
@@ -37,7 +38,7 @@ def test_the_data_folder_of_serve_is_the_default(tmp_path, monkeypatch):
 
     assert verified() == verified(site.root) == [0, 2, 1, 1]
     assert (
-        "No fault in 2 verdicts, 1 part, 1 frame, 1 review" in command("archive", "verify").stdout
+        "No fault in 2 verdicts, 1 part, 1 frame, 1 review" in run_here("archive", "verify").stdout
     )
     next(site.root.rglob("0-top.png")).unlink()
     assert verified() == [1, 2, 1, 1]
@@ -55,9 +56,9 @@ def test_a_bucket_is_read_with_keys_that_cannot_write(real_minio, monkeypatch, t
 
     assert verified("s3://named") == [0, 2, 1, 1]
     monkeypatch.setenv("LINEWARDEN_S3_BUCKET", "named")
-    assert "train/good" in command("archive", "export", "--out", tmp_path / "out").stdout
-    assert "2 verdicts" in command("archive", "export", "--out", tmp_path / "a.parquet").stdout
-    assert "Replayed 1" in command("replay", recipe.folder).stdout
+    assert "train/good" in run_here("archive", "export", "--out", tmp_path / "out").stdout
+    assert "2 verdicts" in run_here("archive", "export", "--out", tmp_path / "a.parquet").stdout
+    assert "Replayed 1" in run_here("replay", recipe.folder).stdout
 
     monkeypatch.setenv("LINEWARDEN_S3_ACCESS_KEY", ACCESS_KEY)
     monkeypatch.setenv("LINEWARDEN_S3_SECRET_KEY", SECRET)

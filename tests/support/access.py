@@ -29,7 +29,7 @@ class Authority:
         constraints = x509.BasicConstraints(ca=True, path_length=0)
         self.certificate.write_bytes(self._sign(self._name, self._key, constraints, days=30))
 
-    def issue(self, name, days=1):
+    def issue(self, name):
         """The files of a certificate and its key, for `name`, localhost and 127.0.0.1."""
         key = ec.generate_private_key(ec.SECP256R1())
         names = (
@@ -39,7 +39,7 @@ class Authority:
         )
         subject = x509.Name.from_rfc4514_string(f"CN={name}")
         files = self._folder / f"{name}.crt", self._folder / f"{name}.key"
-        files[0].write_bytes(self._sign(subject, key, x509.SubjectAlternativeName(names), days))
+        files[0].write_bytes(self._sign(subject, key, x509.SubjectAlternativeName(names), days=1))
         files[1].write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
         return files
 

@@ -4,14 +4,11 @@ import asyncio
 from datetime import timedelta
 from itertools import count
 
-from typer.testing import CliRunner
-
 from linewarden.archive.archiver import Archiver, archive_part
 from linewarden.archive.layout import assign_location, digest_frame
 from linewarden.archive.source import Archive
 from linewarden.archive.store import FolderStore
 from linewarden.archive.upkeep import index_verdicts
-from linewarden.cli.main import app
 from linewarden.contract.frames import as_frame
 from linewarden.gateway.sqlite_ledger import SqliteLedger
 from support.parts import NOON
@@ -76,8 +73,3 @@ class Planted:
 
     def archive(self):
         return Archive(self.store, indexed=True)
-
-
-def command(*arguments):
-    """Runs in this process, so an `InputError` is raised."""
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)

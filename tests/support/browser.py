@@ -96,9 +96,9 @@ def mark(page, name):
     assert stored.value.ok, stored.value.text()
 
 
-def review_parts(page, url, line, marks, token=None):
+def review_parts(page, url, line, marks):
     """Find each part by its id, open it and press the key of its mark."""
-    open_console(page, url, "parts", token, line=line)
+    open_console(page, url, "parts", line=line)
     for part_id, name in marks.items():
         card = page.locator(".card").filter(has=page.get_by_title(part_id, exact=True))
         for _ in range(PATIENCE_S):  # the console is a moment behind the line

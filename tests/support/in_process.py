@@ -6,4 +6,5 @@ from linewarden.cli.main import app
 
 
 def run_here(*arguments):
+    """An `InputError` is raised, and not printed."""
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)

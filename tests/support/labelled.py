@@ -38,10 +38,10 @@ def save_class_folders(folder, count):
     return folder
 
 
-def save_yolo(folder, count, labels_of=usual_labels):
+def save_yolo(folder, count):
     _write(folder / "data.yaml", f"names: [{', '.join(CLASSES)}]".encode())
     for number in range(count):
-        labels = labels_of(number)
+        labels = usual_labels(number)
         image, boxes = surface(number, labels)
         rows = [
             f"{label} {(x0 + x1) / 2} {(y0 + y1) / 2} {x1 - x0} {y1 - y0}\n"

@@ -21,14 +21,14 @@ TRACE_ID, CALLER_ID = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 TRACEPARENT = f"00-{TRACE_ID}-{CALLER_ID}-01"
 
 
-def components(address, credentials=None):
-    with open_channel(address, credentials) as channel:
+def components(address):
+    with open_channel(address) as channel:
         status = StatusServiceStub(channel).GetStatus(status_pb2.GetStatusRequest(), PATIENCE_S)
     assert status.well == all(each.health == status_pb2.HEALTH_WELL for each in status.components)
     return {each.name: each for each in status.components}
 
 
-def once_status(address, credentials=None, *, unwell=(), saying="", hindered=None):
+def once_status(address, *, unwell=(), saying="", hindered=None):
     """Waits until just these are unwell, and say this. Returns every component."""
     seen = {}
 
@@ -36,7 +36,7 @@ def once_status(address, credentials=None, *, unwell=(), saying="", hindered=Non
         return {name for name, each in seen.items() if each.health == health}
 
     def holds():
-        seen.update(components(address, credentials))
+        seen.update(components(address))
         return (
             having(status_pb2.HEALTH_UNWELL) == set(unwell)
             and all(saying in seen[name].reason for name in unwell)
@@ -89,9 +89,9 @@ def running_replica(name, settings):
     return on_own_loop(replica())
 
 
-def inspect_traced(address, png, part_id, traceparent=TRACEPARENT, line="filler"):
+def inspect_traced(address, png, part_id, traceparent=TRACEPARENT):
     view = {"frame": {"encoded": png}}
-    request = inspection_pb2.InspectRequest(line=line, part_id=part_id, views=[view])
+    request = inspection_pb2.InspectRequest(line="filler", part_id=part_id, views=[view])
     with open_channel(address) as channel:
         call, metadata = InspectionServiceStub(channel).Inspect, [("traceparent", traceparent)]
         return call(request, PATIENCE_S, metadata=metadata).verdict
@@ -104,7 +104,6 @@ class Span(NamedTuple):
     id: str
     parent: str
     start_ns: int
-    end_ns: int
     failed: bool
     attributes: dict
 
@@ -118,10 +117,10 @@ class Collector(trace_service_pb2_grpc.TraceServiceServicer):
             service = _plain(batch.resource.attributes)["service.name"]
             for span in (span for scope in batch.scope_spans for span in scope.spans):
                 ids = (each.hex() for each in (span.trace_id, span.span_id, span.parent_span_id))
-                times = span.start_time_unix_nano, span.end_time_unix_nano
+                start = span.start_time_unix_nano
                 failed = span.status.code == span.status.STATUS_CODE_ERROR
                 attributes = _plain(span.attributes)
-                self.spans.append(Span(service, span.name, *ids, *times, failed, attributes))
+                self.spans.append(Span(service, span.name, *ids, start, failed, attributes))
         return trace_service_pb2.ExportTraceServiceResponse()
 
     def trace(self, trace_id, *names):

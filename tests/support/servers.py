@@ -48,9 +48,9 @@ def serve_command(*arguments):
 
 
 @contextmanager
-def serve_process(recipe, data, listen="127.0.0.1:0"):
+def serve_process(recipe, data):
     """Yields a real `linewarden serve` and its address. It is killed at the end."""
-    command = serve_command(recipe.folder, "--data", data, "--listen", listen)
+    command = serve_command(recipe.folder, "--data", data, "--listen", "127.0.0.1:0")
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             line = process.stdout.readline().decode()

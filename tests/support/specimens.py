@@ -40,9 +40,9 @@ def exif(orientation):
     return tags
 
 
-def sideways(pixels, file_format, mode=None, **options):
+def sideways(pixels, file_format, **options):
     """As a camera that lies on its side saves it."""
-    return saved(np.rot90(pixels), file_format, mode, exif=exif(6), **options)
+    return saved(np.rot90(pixels), file_format, exif=exif(6), **options)
 
 
 def deep(pixels, suffix=".png"):
