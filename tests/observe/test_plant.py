@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from linewarden.contract.v1.status_pb2 import HEALTH_UNKNOWN
+from linewarden.contract.v1.status_pb2 import HEALTH_UNKNOWN, HEALTH_WELL
 from linewarden.contract.v1.verdict_pb2 import CAUSE_NO_WORKER, OUTCOME_NOT_OK, OUTCOME_OK
 from linewarden.gateway.admin import RecipeAdmin
 from linewarden.gateway.client import Client
@@ -24,6 +24,7 @@ from support.monitoring import (
     TRACE_ID,
     Scrape,
     collecting,
+    components,
     get,
     inspect_traced,
     once_status,
@@ -38,7 +39,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def plant(tmp_path_factory, recipe):
-    """Each test leaves it well, but for the last."""
+    """Each test leaves it well."""
     folder = tmp_path_factory.mktemp("plant")
     with ExitStack() as stack:
         start = stack.enter_context
@@ -59,23 +60,46 @@ def plant(tmp_path_factory, recipe):
             monitor=f"127.0.0.1:{real.free_port()}",
         )
         services = {}
-        for name in ("gateway", *STAGES):
-            services[name] = start(
-                subprocess.Popen(
-                    [sys.executable, "-m", "linewarden", "service", name],
-                    env=settings.environment() | collector.environment,
-                    stdout=subprocess.PIPE,
-                    stderr=start((folder / f"{name}.log").open("wb")),
+
+        def start_services(*names):
+            for name in names:
+                services[name] = start(
+                    subprocess.Popen(
+                        [sys.executable, "-m", "linewarden", "service", name],
+                        env=settings.environment() | collector.environment,
+                        stdout=subprocess.PIPE,
+                        stderr=start((folder / f"{name}.log").open("ab")),
+                    )
                 )
-            )
-            stack.callback(services[name].kill)
-        for name, process in services.items():
-            assert process.stdout.readline(), (folder / f"{name}.log").read_text()
+                stack.callback(services[name].kill)
+            for name in names:
+                assert services[name].stdout.readline(), (folder / f"{name}.log").read_text()
+
+        start_services("gateway", *STAGES)
         address, url = settings.listen, f"http://{settings.monitor}"
         once_status(address, hindered=[])  # with no recipe yet
         with RecipeAdmin(address) as admin:
             admin.activate(admin.push(recipe.folder))
         yield SimpleNamespace(**locals())
+
+
+@pytest.fixture
+def mended_afterwards(plant):
+    """For a test that ends the queues, Triton, the aggregator and the archiver."""
+    yield
+    for server in (*plant.queues, plant.triton):
+        server.restart()
+    plant.start_services("aggregator", "archiver")
+
+    def ailing():
+        found = components(plant.address)
+        return {name for name, each in found.items() if each.health != HEALTH_WELL}
+
+    eventually(lambda: ailing() <= {"verdicts"})
+    with Client(plant.address) as client:
+        for number in range(20):  # which outweigh the part that got no worker
+            assert client.inspect(good_png(), f"mended {number}").outcome == OUTCOME_OK
+    once_status(plant.address, hindered=[])
 
 
 @pytest.fixture
@@ -185,6 +209,7 @@ def test_a_replica_that_cannot_run_an_active_recipe_is_named(plant, recipe, tmp_
     once_status(plant.address, hindered=[])
 
 
+@pytest.mark.usefixtures("mended_afterwards")
 def test_triton_the_stages_and_the_queues_are_each_named_as_they_stop(plant):
     address = plant.address
     with Client(address) as client:
