@@ -18,9 +18,9 @@ log = logging.getLogger(__name__)
 Feed: TypeAlias = Callable[[str, int], list[Entry]]
 """The verdicts after a cursor, up to a limit."""
 
-POLL_S = 0.5
+# The more parts come or go in one transaction, the fewer pages of the file each one changes.
+POLL_S, _TRIM_EVERY_S = 1.0, 60.0
 _RETRY_S = 2.0
-_TRIM_EVERY_S = 60.0
 _YIELD_EVERY = 32  # verdicts, which take the monitor under a millisecond
 
 
@@ -54,7 +54,8 @@ class Follower:
             self._observe(page)
             self._unfiled = page
         self.behind = len(self._unfiled) == PAGE
-        if not self._unfiled and time.monotonic() < self._trim_at:
+        trimming = time.monotonic() >= self._trim_at
+        if not (self._unfiled or trimming):
             return False
         with self._history.writing() as filing:
             for cursor, verdict in self._unfiled:
@@ -64,10 +65,12 @@ class Follower:
             if self._unfiled:
                 filing.note("cursor", self._unfiled[-1][0])
                 filing.note("monitor", self.monitor.save())
-            more = filing.trim(self._sources.keep_parts, self._sources.oldest_s(), 2 * PAGE)
+            sources = self._sources
+            more = trimming and filing.trim(sources.keep_parts, sources.oldest_s(), 2 * PAGE)
         self._cursor = self._unfiled[-1][0] if self._unfiled else self._cursor
         self._unfiled, self._cleared = [], []
-        self._trim_at = 0 if more else time.monotonic() + _TRIM_EVERY_S
+        if trimming and not more:
+            self._trim_at = time.monotonic() + _TRIM_EVERY_S
         return self.behind or more
 
     def _next_page(self) -> list[Entry]:

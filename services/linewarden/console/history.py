@@ -12,7 +12,7 @@ from linewarden.console.filing import Filing
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-PAGE = 256  # verdicts in one transaction, for which a review may have to wait
+PAGE = 512  # verdicts in one transaction, for which a review may have to wait
 
 _SCHEMA = Path(__file__).with_name("schema.sql")
 _PRAGMAS = """
