@@ -9,8 +9,15 @@ from hypothesis import strategies as st
 
 from linewarden.archive import index, runs
 from linewarden.archive.archiver import archive_part
-from linewarden.archive.history import indexed_verdicts
-from linewarden.archive.layout import INDEX, LOOKUP, assign_location, checksum, write_part
+from linewarden.archive.history import indexed_day
+from linewarden.archive.layout import (
+    INDEX,
+    LOOKUP,
+    assign_location,
+    checksum,
+    list_days,
+    write_part,
+)
 from linewarden.archive.lookup import RECORDS, find_verdict
 from linewarden.archive.store import FolderStore
 from linewarden.archive.upkeep import index_verdicts, upkeep_jobs
@@ -19,6 +26,10 @@ from linewarden.quality.reviews import add_review
 from support.parts import NOON, bucket, index_rows, overruling, passed, rejected
 
 DAY = 86_400
+
+
+def indexed_verdicts(store):
+    return (entry for day in list_days(store, INDEX) for entry in indexed_day(store, day))
 
 
 class Watched(FolderStore):
@@ -230,8 +241,7 @@ def test_a_reader_gets_each_verdict_that_stands_once_while_files_are_merged(stor
     first = [next(reading), next(reading), next(reading)]
     do(upkeep_jobs(store, date.max, None))
 
-    assert [*first, *reading] == [ledger[-1], *ledger[1:-1]]
-    assert list(indexed_verdicts(store, date(2027, 3, 5))) == ledger[-1:]
+    assert [*first, *reading] == ledger[1:]
 
 
 def test_retention_removes_old_days_and_nothing_else(real_minio):

@@ -12,6 +12,7 @@ from linewarden.archive.layout import (
     digest_frame,
     is_sampled,
     locations,
+    parse_verdict,
     read_part,
     write_part,
 )
@@ -20,6 +21,7 @@ from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_LINE_BYTES
 from linewarden.contract.v1.frame_pb2 import PIXEL_FORMAT_MONO16, Frame, RawPixels
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, Verdict
+from linewarden.contract.verdicts import to_json
 from support.parts import overruling, passed
 
 RAW = RawPixels(
@@ -44,6 +46,18 @@ def reject(line="filler 2", part_id="lot/A7", attempt=0, kept=FRAMES):
 @pytest.fixture
 def store(tmp_path):
     return FolderStore(tmp_path)
+
+
+@pytest.mark.parametrize("later_field", [False, True])
+@pytest.mark.parametrize("score", [0.1 + 0.2, float("inf"), float("nan")])
+def test_a_verdict_comes_back_from_its_json_to_the_last_bit(later_field, score):
+    verdict = reject()
+    verdict.decide_time.nanos += 7
+    verdict.tags["data"], verdict.traceparent, verdict.views[0].brightness = "", "", 0
+    verdict.views[0].checks.add(score=score, counts={"bolt": 0}).findings.add(box={})
+    fields = json.loads(to_json(verdict)) | ({"later": 1} if later_field else {})
+
+    assert str(parse_verdict(json.dumps(fields), "here")) == str(verdict)
 
 
 def test_a_part_is_plain_files_under_its_line_and_date(store):

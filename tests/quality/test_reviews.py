@@ -1,11 +1,9 @@
-from datetime import date
-
 import pytest
 
 from linewarden.archive.layout import REVIEWS
 from linewarden.archive.store import FolderStore
 from linewarden.contract.errors import InputError
-from linewarden.quality.reviews import Reviews, add_review, history, standing_reviews, truth
+from linewarden.quality.reviews import Reviews, add_review, history, truth
 from support.archives import DAY
 from support.parts import bucket, overruling, passed, rejected
 
@@ -28,8 +26,7 @@ def test_reviews_add_up_and_the_latest_stands(where, store, request):
     assert history(store, verdict) == [first, second]
     assert (first.note, first.label, first.by, second.number) == ("=1+1\n'零'", "chip", "ana", 2)
     assert Reviews(store).of(verdict) == second
-    assert list(standing_reviews(store)) == [second, other]
-    assert list(standing_reviews(store, date(2027, 3, 5))) == [other]
+    assert Reviews(store).of(later) == other
 
 
 def test_a_name_that_is_used_again_has_no_review(store):

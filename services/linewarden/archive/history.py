@@ -1,31 +1,27 @@
 """Verdicts read back from the index. Calls block, and a damaged file raises `InputError`."""
 
-from collections.abc import Iterator
-from datetime import date
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from linewarden.archive.archiver import Entry
-from linewarden.archive.layout import INDEX, Day, list_days, parse_verdict
+from linewarden.archive.layout import INDEX, Day, parse_verdict
 from linewarden.archive.runs import read_runs
 from linewarden.archive.store import ObjectStore
 
 
-def indexed_verdicts(store: ObjectStore, since: date = date.min) -> Iterator[Entry]:
-    """Those that stand, the newest day first."""
-    for day in sorted(list_days(store, INDEX), key=lambda day: day.date, reverse=True):
-        if day.date >= since:
-            yield from indexed_day(store, day)
+def indexed_day(store: ObjectStore, day: Day, outcomes: Collection[str] = ()) -> Iterator[Entry]:
+    """A day's verdicts in the ledger's order, without any that a provisional reject overruled.
 
-
-def indexed_day(store: ObjectStore, day: Day) -> Iterator[Entry]:
-    """A day's verdicts in the ledger's order, without any that a provisional reject overruled."""
+    With `outcomes`, only those.
+    """
     overruled_before = {
         (row["part_id"], row["attempt"]): row["cursor"]
-        for row in _rows(store, day)
+        for row in _rows(store, day, "provisional")
         if row["provisional"]
     }
-    for row in _rows(store, day, "verdict"):
-        if row["cursor"] >= overruled_before.get((row["part_id"], row["attempt"]), ""):
+    for row in _rows(store, day, "outcome", "verdict"):
+        stands = row["cursor"] >= overruled_before.get((row["part_id"], row["attempt"]), "")
+        if stands and (not outcomes or row["outcome"] in outcomes):
             yield row["cursor"], parse_verdict(row["verdict"], day.folder(INDEX))
 
 
@@ -34,7 +30,7 @@ def _rows(store: ObjectStore, day: Day, *more: str) -> Iterator[dict[str, Any]]:
 
     reached = ""
     for run, data in read_runs(store, day.folder(INDEX)):
-        for row in read_rows(run, data, ("cursor", "part_id", "attempt", "provisional", *more)):
+        for row in read_rows(run, data, ("cursor", "part_id", "attempt", *more)):
             if row["cursor"] > reached:
                 reached = row["cursor"]
                 yield row

@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from linewarden.archive.archiver import Entry
+from linewarden.archive.columns import columns_of
 from linewarden.archive.layout import parse_verdict
 from linewarden.archive.runs import Format, Run
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.verdict_pb2 import Finding, Verdict
 from linewarden.contract.verdicts import outcome_name, to_json
-from linewarden.observe.words import cause_name
 
 _GROUP_ROWS, _GROUP_BYTES = 8192, 16 * 2**20  # a lookup reads one row group
 _READ_ROWS = 512
@@ -94,21 +94,10 @@ def require_consistent(run: Run, data: bytes) -> None:
 
 def _row(cursor: str, verdict: Verdict) -> dict[str, Any]:
     checks = [(view.name, check) for view in verdict.views for check in view.checks]
-    return {
-        "decide_time": verdict.decide_time.ToMicroseconds(),
-        "part_id": verdict.part_id,
-        "attempt": verdict.attempt,
-        "outcome": outcome_name(verdict.outcome),
-        "cause": cause_name(verdict.cause) if verdict.cause else None,
-        "disposition": verdict.disposition or None,
+    return columns_of(verdict) | {
         "provisional": verdict.provisional,
-        "recipe": verdict.recipe,
-        "recipe_version": verdict.recipe_version,
         "elapsed_ms": verdict.elapsed_ms,
         "cursor": cursor,
-        "reason": verdict.reason,
-        "archive_location": verdict.archive_location or None,
-        "tags": sorted(verdict.tags.items()),
         "checks": [
             (v, c.name, outcome_name(c.outcome), c.score, c.threshold, sorted(c.counts.items()))
             for v, c in checks

@@ -1,11 +1,13 @@
 """The ledger of `serve`, as others read it. gateway/sqlite_ledger.py has its tables."""
 
 import hashlib
+import json
 import os
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,15 +71,41 @@ class LedgerFile:
 
     def rows(self, after: int = 0, line: str | None = None) -> Iterator[Row]:
         """In order, from a position on."""
+        return self._rows(after, "TRUE" if line is None else "line = :line", line=line)
+
+    def standing(
+        self,
+        lines: Collection[str],
+        outcomes: Collection[str],
+        since: datetime | None,
+        until: datetime | None,
+    ) -> Iterator[Row]:
+        """Those that were not overruled. Times are in UTC, and take in their whole second."""
+        # The plus keeps SQLite off the index of lines, from which it would sort for every page.
+        condition = """
+            NOT overruled AND substr(decide_time, 1, 19) BETWEEN :since AND :until
+            AND (:lines = '[]' OR +line IN (SELECT value FROM json_each(:lines)))
+            AND (:outcomes = '[]' OR outcome IN (SELECT value FROM json_each(:outcomes)))
+        """
+        return self._rows(
+            0,
+            condition,
+            lines=json.dumps([*lines]),
+            outcomes=json.dumps([*outcomes]),
+            since=since.isoformat()[:19] if since else "",
+            until=until.isoformat()[:19] if until else "~",
+        )
+
+    def _rows(self, after: int, condition: str, **values: object) -> Iterator[Row]:
         with self._reading() as db:
             checksum = "NULL" if read_format(db, self.path) < 2 else "checksum"
             query = f"""
                 SELECT position, line, part_id, attempt, outcome, decide_time, overruled,
                        CAST(verdict AS BLOB), {checksum}, position IN outbox
-                FROM verdicts WHERE position > :after {"" if line is None else "AND line = :line"}
+                FROM verdicts WHERE position > :after AND {condition}
                 ORDER BY position LIMIT {_PAGE}
             """
-            while page := db.execute(query, {"after": after, "line": line}).fetchall():
+            while page := db.execute(query, values | {"after": after}).fetchall():
                 yield from map(Row._make, page)
                 after = page[-1][0]
 

@@ -16,13 +16,13 @@ from datetime import UTC, date, datetime
 from typing import Any, TypeVar
 
 import numpy as np
-from google.protobuf.json_format import Parse, ParseError
 from numpy.typing import NDArray
 
 from linewarden.archive.archiver import Entry
-from linewarden.archive.layout import INDEX, LOOKUP, Day, line_folder
+from linewarden.archive.layout import INDEX, LOOKUP, Day, line_folder, parse_verdict
 from linewarden.archive.runs import Format, Run, list_runs
 from linewarden.archive.store import ObjectStore
+from linewarden.contract.errors import InputError
 from linewarden.contract.v1.verdict_pb2 import Verdict
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def find_verdict(
         return None
     try:
         return _fetch(store, line, part_id, attempt, times[attempt])
-    except (ValueError, ParseError) as error:  # pyarrow's own errors are of the first kind
+    except (ValueError, InputError) as error:  # pyarrow's own errors are of the first kind
         raise OSError(f"the index of line {line!r} is damaged: {error}") from error
 
 
@@ -70,7 +70,7 @@ def _fetch(store: ObjectStore, line: str, part_id: str, attempt: int, time: int)
     folder = Day(line, datetime.fromtimestamp(time // 10**6, UTC).date()).folder(INDEX)
     found = _read_each(store, folder, lambda run: read_verdicts(store, run, part_id, time))
     rows = {r["cursor"]: r["verdict"] for each in found for r in each if r["attempt"] == attempt}
-    return Parse(rows[max(rows)], Verdict(), ignore_unknown_fields=True) if rows else None
+    return parse_verdict(rows[max(rows)], folder) if rows else None
 
 
 def _read_each(store: ObjectStore, folder: str, read: Callable[[Run], T]) -> list[T]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -65,14 +66,13 @@ class FolderStore:
             return file.read(length)
 
     def sizes(self, folder: str) -> dict[str, int]:
-        return {key: self._path(key).stat().st_size for key in self.keys(folder)}
+        return dict(sorted((key, file.stat().st_size) for key, file in self._files(folder)))
 
     def keys(self, folder: str) -> list[str]:
-        files = (path for path in self._path(folder).rglob("[!.]*") if path.is_file())
-        return sorted(path.relative_to(self.root).as_posix() for path in files)
+        return sorted(key for key, _ in self._files(folder))
 
     def folders(self, folder: str) -> list[str]:
-        return sorted(f"{folder}/{path.name}" for path in self._path(folder).glob("[!.]*/"))
+        return sorted(f"{folder}/{each.name}" for each in self._entries(folder) if each.is_dir())
 
     def delete(self, key: str) -> None:
         path = self._path(key)
@@ -83,6 +83,20 @@ class FolderStore:
         with suppress(FileNotFoundError):
             shutil.rmtree(self._path(folder))
         return False
+
+    def _files(self, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        for entry in self._entries(folder):
+            if entry.is_dir(follow_symlinks=False):
+                yield from self._files(f"{folder}/{entry.name}")
+            elif entry.is_file():
+                yield f"{folder}/{entry.name}", entry
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(self._path(folder)) as entries:
+                return [entry for entry in entries if not entry.name.startswith(".")]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
 
     def _path(self, key: str) -> Path:
         return self.root / checked(key)

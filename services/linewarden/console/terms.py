@@ -7,15 +7,15 @@ from decimal import ROUND_CEILING, Context
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
-from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, OUTCOME_OK, Cause, Verdict
+from linewarden.contract.v1.verdict_pb2 import OUTCOME_NOT_OK, OUTCOME_OK, Verdict
 from linewarden.contract.verdicts import is_challenge
+from linewarden.observe.words import cause_name
 
 State: TypeAlias = Literal["ok", "sample", "not_ok", "not_decidable", "challenge"]
 Fate: TypeAlias = Literal["passed", "failed", "held"]  # held: a reject whatever this check says
 
 _THREE_DIGITS = Context(3, ROUND_CEILING)
 _LEAST_SHARE = 0.01  # of its threshold, below which scores are not told apart
-_CAUSES = {number: name.removeprefix("CAUSE_") for name, number in Cause.items()}
 
 
 class Term(NamedTuple):
@@ -37,13 +37,9 @@ def terms_of(verdict: Verdict, state: State, label: str) -> list[Term]:
     if state != "challenge":
         terms += _scores(verdict)
     if verdict.outcome != OUTCOME_OK:
-        terms.append(Term("cause", cause_of(verdict)))
+        terms.append(Term("cause", cause_name(verdict.cause)))
         terms += (Term("defect", defect) for defect in defects_of(verdict, label))
     return terms
-
-
-def cause_of(verdict: Verdict) -> str:
-    return _CAUSES.get(verdict.cause, str(verdict.cause))
 
 
 def defects_of(verdict: Verdict, label: str) -> list[str]:

@@ -7,14 +7,13 @@ which review stands: the last. Calls block, and storage that fails raises `OSErr
 """
 
 import re
-from collections.abc import Iterator
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Annotated, Literal, TypeAlias, get_args
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from linewarden.archive.layout import REVIEWS, Day, checksum, list_days, verdict_key
+from linewarden.archive.layout import REVIEWS, Day, checksum, verdict_key
 from linewarden.archive.receipts import leave_receipt
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.errors import InputError
@@ -142,22 +141,9 @@ def history(store: ObjectStore, verdict: Verdict) -> list[Review]:
     return [read_review(store, key) for _, key in _listed(store, _folder(verdict))]
 
 
-def review_keys(store: ObjectStore, day: Day) -> list[str]:
-    """Of all the reviews of a day's verdicts. A key's object never changes."""
-    return [key for _, key in _listed(store, day.folder(REVIEWS))]
-
-
 def standing_keys(store: ObjectStore, day: Day) -> dict[str, str]:
-    """Of those that stand, each under its `verdict_key`."""
-    return {key.split("/")[-2]: key for key in review_keys(store, day)}
-
-
-def standing_reviews(store: ObjectStore, since: date = date.min) -> Iterator[Review]:
-    """Those that stand, for the verdicts of this day and later."""
-    for day in list_days(store, REVIEWS):
-        if day.date >= since:
-            for key in standing_keys(store, day).values():
-                yield read_review(store, key)
+    """Of the reviews that stand for a day's verdicts, each under its `verdict_key`."""
+    return {key.split("/")[-2]: key for _, key in _listed(store, day.folder(REVIEWS))}
 
 
 class Reviews:

@@ -91,10 +91,11 @@ def chosen_verdicts(archive: Archive, selection: Selection, damaged: OnDamage) -
     """Every verdict that stands, archived or not, if the archive has a ledger or an index."""
     store, reviews = archive.store, Reviews(archive.store)
     if archive.ledger:
-        verdicts = (row.verdict() for row in archive.ledger.rows() if not row.overruled)
+        narrowed = selection.lines, selection.outcomes, selection.since, selection.until
+        verdicts = (row.verdict() for row in archive.ledger.standing(*narrowed))
     elif archive.indexed:
         days = filter(selection.covers, list_days(store, layout.INDEX))
-        verdicts = (verdict for day in days for _, verdict in indexed_day(store, day))
+        verdicts = (each for day in days for _, each in indexed_day(store, day, selection.outcomes))
     else:
         yield from chosen_parts(store, selection, damaged)
         return

@@ -14,7 +14,7 @@ from typing import Literal, Self
 
 from pydantic import ValidationError
 
-from linewarden.archive.layout import SAMPLES, SHADOW_PARTS, assign_location, write_part
+from linewarden.archive.layout import assign_location, shadow_location_of, write_part
 from linewarden.archive.store import ObjectStore
 from linewarden.contract.errors import InputError
 from linewarden.contract.v1.frame_pb2 import Frame
@@ -100,7 +100,7 @@ def keep_frames(store: ObjectStore, verdict: Verdict, frames: Mapping[str, Frame
     """Store an OK part with its verdict, and say where."""
     kept = copy(verdict)
     assign_location(kept, frames)
-    kept.archive_location = SHADOW_PARTS + kept.archive_location.removeprefix(SAMPLES)
+    kept.archive_location = shadow_location_of(kept)
     write_part(store, kept, frames)
     return kept.archive_location
 

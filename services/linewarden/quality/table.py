@@ -5,20 +5,21 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from linewarden.archive.columns import columns_of
 from linewarden.contract.v1.verdict_pb2 import CheckResult
-from linewarden.contract.verdicts import is_challenge, outcome_name, to_json
-from linewarden.observe.words import cause_name
+from linewarden.contract.verdicts import is_challenge, to_json
 from linewarden.quality.labels import defects
 from linewarden.quality.reviews import truth
 from linewarden.quality.selection import Chosen
 
 _FORMULA = re.compile(r"\s*[-+=@\uff0b\uff0d\uff1d\uff20]|['\t\r\n]")  # with the full-width signs
 _GROUP_ROWS = 8192
+_JSON = json.JSONEncoder(ensure_ascii=False)
 
 _COLUMNS: dict[str, type] = {
     "line": str,
@@ -49,21 +50,11 @@ _COLUMNS: dict[str, type] = {
 def row_of(chosen: Chosen) -> dict[str, Any]:
     verdict, review = chosen.verdict, chosen.review
     worst = max((c for view in verdict.views for c in view.checks), key=_severity, default=None)
-    return {
+    return columns_of(verdict) | {
         "line": verdict.line,
-        "part_id": verdict.part_id,
-        "attempt": verdict.attempt,
-        "decide_time": verdict.decide_time.ToDatetime(UTC),
-        "outcome": outcome_name(verdict.outcome),
-        "cause": cause_name(verdict.cause) if verdict.cause else None,
-        "disposition": verdict.disposition or None,
-        "reason": verdict.reason,
-        "recipe": verdict.recipe,
-        "recipe_version": verdict.recipe_version,
         "score": worst and worst.score,
         "threshold": worst and worst.threshold,
         "defects": sorted({each.label for view in verdict.views for each in defects(view)}),
-        "tags": dict(sorted(verdict.tags.items())),
         "challenge": is_challenge(verdict),
         "review": review and review.mark,
         "review_by": review and review.by,
@@ -71,7 +62,6 @@ def row_of(chosen: Chosen) -> dict[str, Any]:
         "review_label": review and review.label,
         "review_note": review and review.note,
         "truth": truth(verdict, review),
-        "archive_location": verdict.archive_location or None,
     }
 
 
@@ -115,8 +105,8 @@ def _severity(check: CheckResult) -> float:
 
 def _cell(value: object) -> object:
     """Text that a spreadsheet would run gets an apostrophe before it, as does an apostrophe."""
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
     if isinstance(value, datetime):
         return value.isoformat(timespec="microseconds")
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    return _JSON.encode(value) if isinstance(value, (list, dict)) else value

@@ -13,10 +13,11 @@ from linewarden.console.api.calls import Call, Json, NotFound, Question
 from linewarden.console.filing import Filed, select
 from linewarden.console.pictures import is_drawable
 from linewarden.console.search import END_OF_TIME, Search, choices, count, find, tags_like
-from linewarden.console.terms import State, Term, cause_of, defects_of, state_of
+from linewarden.console.terms import State, Term, defects_of, state_of
 from linewarden.console.thresholds import Scored, changed, scored_checks, scores
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK
 from linewarden.contract.verdicts import outcome_name
+from linewarden.observe.words import cause_name
 from linewarden.quality.reviews import Mark
 
 Show = Literal["rejects", "not_ok", "not_decidable", "samples", "challenges", "all"]
@@ -129,7 +130,7 @@ def card(part: Filed) -> Json:
         "attempt": verdict.attempt,
         "outcome": outcome_name(verdict.outcome),
         "challenge": state_of(verdict) == "challenge",
-        "cause": cause_of(verdict) if verdict.cause else None,
+        "cause": cause_name(verdict.cause) if verdict.cause else None,
         "defects": defects_of(verdict, part.label)[:_MAX_NAMED],
         "ratio": ratio or None,
         "review": part.review,

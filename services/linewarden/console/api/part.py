@@ -8,7 +8,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from linewarden.access.callers import Role
-from linewarden.archive.layout import SAMPLES, SHADOW_PARTS, location_of, read_verdict
+from linewarden.archive.layout import read_verdict, shadow_location_of
 from linewarden.console.api.calls import Call, Json, NotFound, Question
 from linewarden.console.api.gallery import Microseconds, card
 from linewarden.console.filing import Filed, select
@@ -96,6 +96,5 @@ def _open(call: Call, number: int) -> Filed:
     verdict = found[0].verdict
     if verdict.outcome == OUTCOME_OK and not verdict.archive_location:
         with suppress(OSError, InputError):
-            location = SHADOW_PARTS + location_of(verdict).removeprefix(SAMPLES)
-            verdict = read_verdict(call.sources.store, location)
+            verdict = read_verdict(call.sources.store, shadow_location_of(verdict))
     return found[0]._replace(verdict=verdict)
