@@ -7,7 +7,7 @@ from grpc import StatusCode
 
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1 import verdict_pb2 as v
-from linewarden.gateway import listener, server
+from linewarden.gateway import listener, server, workers
 from linewarden.gateway.capacity import Capacity
 from linewarden.gateway.deadline import Deadline
 from linewarden.inspector import Inspector
@@ -79,6 +79,21 @@ def test_a_wait_that_would_outlast_the_deadline_is_not_begun(start, connect, hur
     assert verdicts["0"].outcome == v.OUTCOME_OK
     assert verdicts["39"].cause == v.CAUSE_OVERLOADED
     assert "would outlast the deadline" in verdicts["39"].reason
+
+
+def test_a_result_that_was_left_to_gather_counts_even_if_the_deadline_comes_first(
+    start, connect, open_stream, hurried, monkeypatch
+):
+    monkeypatch.setattr(workers, "linger_s", lambda wait_s: 3600)
+    inspector, gate = gated_inspector(hurried)
+    stream = open_stream(connect(start(inspector)))
+    with gate.shut():
+        for n in range(3):
+            stream.send("top", good_image(), str(n))
+            stream.send("side", good_image(), str(n))
+        stream.flush()
+
+    assert [answer.verdict.outcome for answer in stream.finish()] == [v.OUTCOME_OK] * 3
 
 
 def slowed(function, seconds):

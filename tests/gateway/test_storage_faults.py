@@ -9,7 +9,7 @@ from grpc import StatusCode
 from linewarden.archive.store import FolderStore
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1 import verdict_pb2 as v
-from linewarden.gateway import inspections, sqlite, sqlite_ledger
+from linewarden.gateway import inspections, sqlite
 from linewarden.gateway.client import Client
 from linewarden.gateway.journal import Journal
 from support.servers import Gate, archived, ledger_locked, query, refused, running
@@ -85,7 +85,7 @@ def test_a_commit_that_lands_too_late_is_never_seen(client, folder, monkeypatch,
 
 def test_a_disk_that_hangs_altogether_does_not_stop_the_answer(client, folder, monkeypatch):
     gate = Gate()
-    monkeypatch.setattr(sqlite_ledger, "_get", gate.before(sqlite_ledger._get))
+    monkeypatch.setattr(sqlite.Connection, "_run", gate.before(sqlite.Connection._run))
     monkeypatch.setattr(Journal, "_write", gate.before(Journal._write))
     with gate.shut():
         verdict = client.inspect(BAD, "A7")

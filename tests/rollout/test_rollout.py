@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from linewarden.access.callers import PLANT
 from linewarden.gateway.recipes.history import Author
-from linewarden.gateway.recipes.rollout import PLANT, Rollout
+from linewarden.gateway.recipes.rollout import Rollout
 
 ME = Author(name="me")
 VERSIONS = {f"{name}{number}": name for name in "xy" for number in range(3)}

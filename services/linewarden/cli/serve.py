@@ -52,8 +52,11 @@ def serve(
     """Answer inspections over gRPC, record every verdict and archive the rejects."""
     import asyncio
 
+    import uvloop
+
     from linewarden.archive.layout import OK_SAMPLE
     from linewarden.gateway.capacity import Capacity
+    from linewarden.gateway.chores import spare_collections
     from linewarden.gateway.console import console_address
     from linewarden.gateway.server import serving
     from linewarden.observe.logs import start_logging
@@ -73,6 +76,7 @@ def serve(
     async def run() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
         async with server as address:
+            spare_collections()
             for number in _STOP_SIGNALS:
                 loop.add_signal_handler(number, stop.set)
             results.print(f"listening on {address}")
@@ -83,4 +87,4 @@ def serve(
 
     start_logging("serve")
     start_tracing("serve")
-    asyncio.run(run())
+    uvloop.run(run())

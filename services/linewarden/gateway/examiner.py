@@ -10,6 +10,17 @@ from linewarden.gateway.part import Part
 QUEUE_SHARE = 0.6
 QUEUE_TOO_LONG = "the wait would outlast the deadline"
 
+_LINGER_SHARE, _MAX_LINGER_S = 0.5, 0.025
+
+
+def linger_s(wait_s: float) -> float:
+    """How long results are left to gather, while a new view would wait this long in the queue.
+
+    A batch shares the wake-ups, round trips and flush of all that follows, and so shortens the
+    queue. Without a queue, no result waits.
+    """
+    return min(_LINGER_SHARE * wait_s, _MAX_LINGER_S)
+
 
 class Examiner(Protocol):
     """It tells a part what comes of its views. No call blocks the event loop."""

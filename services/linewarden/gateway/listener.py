@@ -37,10 +37,10 @@ async def listening(
     listen: str,
     service: InspectionService,
     inspections: Inspections,
-    recipes: recipe_pb2_grpc.RecipeServiceServicer | None = None,
+    recipes: recipe_pb2_grpc.RecipeServiceServicer,
     *,
-    status: status_pb2_grpc.StatusServiceServicer | None = None,
-    door: Door | None = None,
+    status: status_pb2_grpc.StatusServiceServicer,
+    door: Door,
     max_connection_s: float | None = None,
 ) -> AsyncIterator[str]:
     """Yields the address. Leaving answers the parts in flight first.
@@ -48,7 +48,6 @@ async def listening(
     `max_connection_s` is for one gateway among several. After so long, and as soon as it starts
     to stop, it tells a client to connect anew. That cuts no open call.
     """
-    door = door or Door()
     host, port = door.address(listen)
     options = [
         ("grpc.so_reuseport", 0),  # or a second server would silently share the port
@@ -71,14 +70,13 @@ async def listening(
     await probe.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
     inspection_pb2_grpc.add_InspectionServiceServicer_to_server(service, server)
     health_pb2_grpc.add_HealthServicer_to_server(probe, server)
-    names = [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME]
-    if recipes:
-        recipe_pb2_grpc.add_RecipeServiceServicer_to_server(recipes, server)
-        names.append(recipe_pb2.DESCRIPTOR.services_by_name["RecipeService"].full_name)
-    if status:
-        status_pb2_grpc.add_StatusServiceServicer_to_server(status, server)
-        names.append(status_pb2.DESCRIPTOR.services_by_name["StatusService"].full_name)
-    reflection.enable_server_reflection(names, server)
+    recipe_pb2_grpc.add_RecipeServiceServicer_to_server(recipes, server)
+    status_pb2_grpc.add_StatusServiceServicer_to_server(status, server)
+    files = inspection_pb2.DESCRIPTOR, recipe_pb2.DESCRIPTOR, status_pb2.DESCRIPTOR
+    ours = (each.full_name for file in files for each in file.services_by_name.values())
+    reflection.enable_server_reflection(
+        [*ours, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
     try:
         if door.certificate:
             port = server.add_secure_port(f"{host}:{port}", _renewing(door.certificate))

@@ -2,10 +2,10 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
 Step: TypeAlias = Callable[[sqlite3.Connection], T]
@@ -30,6 +30,10 @@ class Connection:
     async def run(self, step: Step[T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, step)
 
+    async def commit(self, step: Step[T]) -> T:
+        """The step as one transaction, which is durable on return."""
+        return await self.run(lambda db: _transact(db, step))
+
     async def close(self) -> None:
         try:
             if self._db:
@@ -48,44 +52,7 @@ class Connection:
             raise OSError(f"{self._path}: {error}") from error
 
 
-class GroupCommit:
-    """Steps that come during one commit share the next, and so share its fsync."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._waiting: dict[asyncio.Future[Any], Step[Any]] = {}
-        self._committer: asyncio.Task[None] | None = None
-
-    async def run(self, step: Step[T]) -> T:
-        """The step's result, once it is durable. If cancelled before its turn, it never runs."""
-        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting[done] = step
-        if self._committer is None or self._committer.done():
-            self._committer = asyncio.create_task(self._commit_all())
-        try:
-            return await done
-        finally:
-            self._waiting.pop(done, None)
-
-    async def _commit_all(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting, {}
-            await self._commit(batch)
-
-    async def _commit(self, batch: dict[asyncio.Future[Any], Step[Any]]) -> None:
-        try:
-            results = await self._connection.run(lambda db: _transact(db, batch.values()))
-        except Exception as error:
-            for done in batch:
-                if not done.cancelled():
-                    done.set_exception(error)
-        else:
-            for done, result in zip(batch, results, strict=True):
-                if not done.cancelled():
-                    done.set_result(result)
-
-
-def _transact(db: sqlite3.Connection, steps: Iterable[Step[T]]) -> list[T]:
+def _transact(db: sqlite3.Connection, step: Step[T]) -> T:
     with db:
         db.execute("BEGIN IMMEDIATE")
-        return [step(db) for step in steps]
+        return step(db)

@@ -11,8 +11,9 @@ from linewarden.archive.ledger_file import FORMAT, read_format, row_checksum
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import Verdict
 from linewarden.contract.verdicts import outcome_name
+from linewarden.gateway.batches import Batches
 from linewarden.gateway.ledger import Name, UnknownCursor, is_for_archive
-from linewarden.gateway.sqlite import Connection, GroupCommit
+from linewarden.gateway.sqlite import Connection
 
 _FORMAT_1 = """
     CREATE TABLE ledger AS SELECT lower(hex(randomblob(8))) AS id;
@@ -46,6 +47,8 @@ _FORMAT_2 = """
 _STEPS = _FORMAT_1, _FORMAT_2  # each from the format before it
 _OF_PART = "line = ? AND part_id = ? AND NOT overruled"
 
+_Entry = tuple[Verdict, Mapping[str, Frame]]
+
 
 class SqliteLedger:
     """A cursor is the ledger's random id and a position, so no other ledger will accept it."""
@@ -54,9 +57,14 @@ class SqliteLedger:
         self._path = path
         self._id = ""
         self._writer = Connection(path)
-        self._commit = GroupCommit(self._writer)
         # Parts wait for lookups, so those never queue behind a watcher or the archiver.
         self._lookups, self._scans = Connection(path), Connection(path)
+        self._recording = Batches[_Entry, Verdict](
+            lambda entries: self._writer.commit(partial(_record, entries))
+        )
+        self._getting = Batches[tuple[str, str, int | None], Verdict | None](
+            lambda names: self._lookups.run(lambda db: [_get(db, *name) for name in names])
+        )
 
     async def open(self) -> None:
         self._id = await self._writer.run(self._prepare)
@@ -67,10 +75,10 @@ class SqliteLedger:
         await self._writer.close()
 
     async def record(self, verdict: Verdict, frames: Mapping[str, Frame]) -> Verdict:
-        return await self._commit.run(partial(_record, verdict, dict(frames)))
+        return await self._recording.submit((verdict, dict(frames)))
 
     async def get(self, line: str, part_id: str, attempt: int | None) -> Verdict | None:
-        return await self._lookups.run(lambda db: _get(db, line, part_id, attempt))
+        return await self._getting.submit((line, part_id, attempt))
 
     async def after(self, cursor: str, line: str, limit: int) -> list[tuple[str, Verdict]]:
         position = self._position(cursor) if cursor else 0
@@ -110,7 +118,7 @@ class SqliteLedger:
 
     async def mark_archived(self, cursors: Sequence[str]) -> None:
         positions = [(self._position(cursor),) for cursor in cursors]
-        await self._commit.run(partial(_leave_outbox, positions))
+        await self._writer.commit(partial(_leave_outbox, positions))
 
     async def backlog(self) -> tuple[int, float]:
         """How many parts the outbox has, and for how many seconds the oldest has waited."""
@@ -138,28 +146,46 @@ class SqliteLedger:
         raise UnknownCursor
 
 
-def _record(verdict: Verdict, frames: Mapping[str, Frame], db: sqlite3.Connection) -> Verdict:
-    name = Name.of(verdict)
-    if (standing := _get(db, *name)) is not None:
-        if standing.provisional or not verdict.provisional:
-            return standing
-        of_name = f"{_OF_PART} AND attempt = ?"
-        if standing.archive_location == verdict.archive_location:
-            rows = db.execute(f"SELECT position FROM verdicts WHERE {of_name}", name)
-            _leave_outbox(rows.fetchall(), db)
-        db.execute(f"UPDATE verdicts SET overruled = 1 WHERE {of_name}", name)
-    outcome, time = outcome_name(verdict.outcome), verdict.decide_time.ToJsonString()
-    position, blob = _last_position(db) + 1, verdict.SerializeToString()
+def _record(entries: Sequence[_Entry], db: sqlite3.Connection) -> list[Verdict]:
+    """The verdict that stands for each. A new OK costs one statement."""
+    position, stands = _last_position(db), []
+    for verdict, frames in entries:
+        if not _insert(db, position + 1, verdict):
+            standing = _get(db, *Name.of(verdict))
+            assert standing is not None
+            if standing.provisional or not verdict.provisional:
+                stands.append(standing)
+                continue
+            _overrule(db, standing, verdict)
+            _insert(db, position + 1, verdict)
+        position += 1
+        stands.append(verdict)
+        if is_for_archive(verdict):
+            db.execute("INSERT INTO outbox VALUES (?)", (position,))
+            blobs = ((position, view, frame.SerializeToString()) for view, frame in frames.items())
+            db.executemany("INSERT INTO frames VALUES (?, ?, ?)", blobs)
     db.execute("UPDATE ledger SET last = ?", (position,))
-    db.execute(
-        "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?)",
-        (position, *name, outcome, time, blob, row_checksum(position, blob)),
-    )
-    if is_for_archive(verdict):
-        db.execute("INSERT INTO outbox VALUES (?)", (position,))
-        blobs = ((position, view, frame.SerializeToString()) for view, frame in frames.items())
-        db.executemany("INSERT INTO frames VALUES (?, ?, ?)", blobs)
-    return verdict
+    return stands
+
+
+def _insert(db: sqlite3.Connection, position: int, verdict: Verdict) -> bool:
+    """False if its name has a verdict already."""
+    query = """
+        INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?)
+        ON CONFLICT (line, part_id, attempt) WHERE NOT overruled DO NOTHING
+    """
+    outcome, time = outcome_name(verdict.outcome), verdict.decide_time.ToJsonString()
+    blob = verdict.SerializeToString()
+    row = position, *Name.of(verdict), outcome, time, blob, row_checksum(position, blob)
+    return db.execute(query, row).rowcount == 1
+
+
+def _overrule(db: sqlite3.Connection, standing: Verdict, provisional: Verdict) -> None:
+    name, of_name = Name.of(standing), f"{_OF_PART} AND attempt = ?"
+    if standing.archive_location == provisional.archive_location:
+        rows = db.execute(f"SELECT position FROM verdicts WHERE {of_name}", name)
+        _leave_outbox(rows.fetchall(), db)
+    db.execute(f"UPDATE verdicts SET overruled = 1 WHERE {of_name}", name)
 
 
 def _leave_outbox(positions: Sequence[tuple[int]], db: sqlite3.Connection) -> None:

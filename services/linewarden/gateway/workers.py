@@ -8,13 +8,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from linewarden.contract.frames import as_frame
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import Verdict, ViewResult
-from linewarden.gateway.examiner import QUEUE_SHARE, QUEUE_TOO_LONG
+from linewarden.gateway.examiner import QUEUE_SHARE, QUEUE_TOO_LONG, linger_s
 from linewarden.gateway.part import Part
 from linewarden.inspector import Inspector
 from linewarden.observe.traces import following
@@ -46,6 +47,8 @@ class Workers:
         self._in_use: dict[Part, Warm] = {}  # so that a version lasts as long as its last part
         self._jobs = 0
         self._backlog_s = 0.0
+        self._done: deque[Callable[[], None]] = deque()  # from the threads, for the loop to call
+        self._lingering = False  # the loop will come for those by itself
 
     async def warm_up(self, inspector: Inspector) -> None:
         """Run every view on every thread. It takes them all at once, so it is for the start."""
@@ -75,7 +78,7 @@ class Workers:
             self._submit(part, view, self._in_use[part])
 
     async def recall(self, part: Part) -> None:
-        """The part has each result as soon as there is one."""
+        self._collect()
 
     def release(self, part: Part, verdict: Verdict | None) -> None:
         """Queued work looks at its part before it runs."""
@@ -104,17 +107,31 @@ class Workers:
                     result = warm.inspector.examine(view, frame).result
                     result.timings.queue_ms = round((started - queued) * 1000, 3)
                     step.examined(result)
-            loop.call_soon_threadsafe(finish, result, time.monotonic() - started)
+            self._done.append(partial(finish, result, time.monotonic() - started, is_wanted()))
+            if not self._lingering:
+                loop.call_soon_threadsafe(self._collect)
 
-        def finish(result: ViewResult | None, seconds: float) -> None:
+        def finish(result: ViewResult | None, seconds: float, wanted: bool) -> None:
             self._jobs -= 1
             self._backlog_s -= expected
             if result is not None:
                 costs.append(seconds)
-                if is_wanted():
+                if wanted:
                     part.add_result(result)
 
         self._threads.submit(work)
+
+    def _collect(self) -> None:
+        while self._done:
+            self._done.popleft()()
+        if not self._lingering and self._jobs > 2 * self._count:
+            self._lingering = True
+            pause_s = linger_s(self._backlog_s / self._count)
+            asyncio.get_running_loop().call_later(pause_s, self._stop_lingering)
+
+    def _stop_lingering(self) -> None:
+        self._lingering = False
+        self._collect()
 
 
 def warmed(inspector: Inspector) -> Warm:

@@ -12,6 +12,7 @@ from linewarden.contract.geometry import Image
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.inference.parity import parity_fault
 from linewarden.inference.runtime import Model, Outputs, float_types
+from linewarden.inference.tiles import usual_tile
 from linewarden.inference.triton_client import Client, Refused
 from linewarden.inference.triton_model import TritonModel
 from linewarden.inference.triton_node import Node
@@ -102,9 +103,9 @@ class Triton:
         card, onnx = recipe.cards[name], recipe.read(onnx_path(name))
         tile = decode(Frame(encoded=recipe.read(card.references[0].file)))
         signature = read_signature(card, onnx, tile.shape)
-        faults = []
+        one_size, faults = usual_tile(recipe, name) is not None, []
         for engine in GPU_ENGINES if self._device == "gpu" else float_types(card.precision):
-            config = config_text(signature, engine)
+            config = config_text(signature, engine, one_size=one_size)
             try:
                 model = TritonModel.join(self._node, config, onnx, signature.outputs, broken)
             except Refused as error:

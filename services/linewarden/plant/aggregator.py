@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from linewarden.archive.layout import assign_location, is_sampled
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
 from linewarden.gateway.chores import chores, finish, repeat
+from linewarden.gateway.examiner import linger_s
 from linewarden.gateway.ledger import Ledger
 from linewarden.gateway.part import conclude
 from linewarden.gateway.recording import put_on_record
@@ -20,6 +21,7 @@ from linewarden.plant.shadow import offering
 from linewarden.recipe.load import Recipe
 
 _BATCH = 32  # recorded together, so that they share a flush
+_QUEUED_VIEWS = 2  # untaken, from which on the next batch is left to gather
 _WAIT_MS = 200
 _CLAIM_AFTER_MS = 200
 
@@ -72,7 +74,10 @@ class Aggregator:
                         answers.append(answering(sending.name, sending.id, verdict))
                 ids = [entry for entry, _ in entries]
                 done = ("XACK", "examined", "aggregator", *ids), ("XDEL", "examined", *ids)
-                await self._queue.call_all([*answers, *done])
+                queued = ("LLEN", "bell"), ("HGET", "capacity", "rate")
+                *_, views, rate = await self._queue.call_all([*answers, *done, *queued])
+                if views >= _QUEUED_VIEWS and len(entries) < _BATCH and float(rate or 0):
+                    await asyncio.sleep(linger_s(views / float(rate)))
 
     async def drain(self) -> None:
         """Let the batch in hand finish, and take no other."""

@@ -117,7 +117,7 @@ class Dispatcher:
             return
         try:
             async with asyncio.timeout_at(part.deadline.checks):
-                *_, reply = await errand.queue.call_all(self._commands(part, errand, views, whole))
+                reply = await errand.queue.call_shared(*self._commands(part, errand, views, whole))
         except TimeoutError:
             return
         except OSError as error:

@@ -7,6 +7,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 
 from linewarden.aggregator.rules import undecided_view
@@ -14,7 +15,7 @@ from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import CAUSE_CHECK_FAILED, ViewResult
 from linewarden.gateway.ledger import Name
 from linewarden.observe.traces import following
-from linewarden.plant.connection import Command, connect_blocking, failing_as_os_error, script
+from linewarden.plant.connection import BlockingConnection, Command, script
 from linewarden.plant.load import Stopwatch
 from linewarden.plant.member import Offer
 
@@ -32,7 +33,7 @@ Examine = Callable[[str, str, Frame], ViewResult]
 
 
 class _Job(NamedTuple):
-    """What lua/queue/take.lua returns."""
+    """What lua/queue/take.lua returns, and the frame."""
 
     line: bytes
     entry: bytes
@@ -40,12 +41,12 @@ class _Job(NamedTuple):
     sending_id: bytes
     view: bytes
     version: bytes
-    frame_key: bytes
     takes: int
     queue_ms: int
     left_ms: int
     name: bytes  # as JSON
     trace: bytes
+    frame: bytes | None  # None if the part has been answered meanwhile
 
 
 class Hands:
@@ -54,7 +55,7 @@ class Hands:
     def __init__(
         self, queue_url: str, count: int, examine: Examine, offer: Offer, stopwatch: Stopwatch
     ) -> None:
-        self._redis, self._examine, self._offer = connect_blocking(queue_url), examine, offer
+        self._queue_url, self._examine, self._offer = queue_url, examine, offer
         self._threads = [
             threading.Thread(target=self._work, name="preprocess", daemon=True)
             for _ in range(count)
@@ -86,31 +87,33 @@ class Hands:
         self.set_able(False)
         for thread in self._threads:
             await asyncio.to_thread(thread.join, _HUNG_S)
-        self._redis.close()
 
     def _work(self) -> None:
         done: list[Command] = []
-        while done or not self._stopping.is_set():
-            try:
-                with failing_as_os_error("queue"):
-                    job, done = self._swap(done), []
-                    if job:
-                        done = [(*script("queue/finish"), *job[:5], self._result(job))]
-            except OSError:
-                # A view may have been given to this worker unheard. Under a new name it is as good
-                # as dead, and so its views are given out again.
-                self._offer.worker, done = secrets.token_hex(8), []
-                time.sleep(_RETRY_S)
+        with closing(BlockingConnection(self._queue_url)) as queue:
+            while done or not self._stopping.is_set():
+                try:
+                    job, done = self._swap(queue, done), []
+                except OSError:
+                    # A view may have been given to this worker unheard. Under a new name it is as
+                    # good as dead, and so its views are given out again.
+                    self._offer.worker, done = secrets.token_hex(8), []
+                    time.sleep(_RETRY_S)
+                    continue
+                if job:
+                    done = [(*script("queue/finish"), *job[:5], self._result(job))]
 
-    def _swap(self, done: list[Command]) -> _Job | None:
-        """Hand in the last view's result and wait for the next view, in one round trip."""
-        able = self._able.wait(0 if done else _WAIT_S)
-        take = ("BLPOP", "bell", _WAIT_S), (*script("queue/take"), self._offer.worker)
-        pipeline = self._redis.pipeline(transaction=False)
-        for command in (*done, *(take if able else ())):
-            pipeline.execute_command(*command)
-        replies = pipeline.execute()
-        return _Job(*replies[-1]) if able and replies[-1] else None
+    def _swap(self, queue: BlockingConnection, done: list[Command]) -> _Job | None:
+        """Hand in the last view's result and wait for the next with its frame: one round trip."""
+        if not self._able.wait(0 if done else _WAIT_S):
+            if done:
+                queue.call_all(done)
+            return None
+        worker = self._offer.worker
+        hand = f"hand:{worker}:{threading.get_ident()}"
+        take = ("BLPOP", "bell", _WAIT_S), (*script("queue/take"), worker, hand), ("GETDEL", hand)
+        *_, taken, frame = queue.call_all([*done, *take])
+        return _Job._make([*taken, frame]) if taken else None
 
     def _result(self, job: _Job) -> bytes:
         """Empty if the part has been answered meanwhile."""
@@ -127,11 +130,11 @@ class Hands:
             reason = f"the frame is set aside: {MAX_TAKES} workers stopped while they had it"
             return undecided_view(view, CAUSE_CHECK_FAILED, reason)
         start, me = time.monotonic(), threading.get_ident()
-        if (blob := self._redis.get(job.frame_key)) is None:
+        if job.frame is None:
             return None
         self._hung_at[me] = start + job.left_ms / 1000 + _HUNG_S
         with self._stopwatch.working():
-            result = self._examine(job.version.decode(), view, Frame.FromString(blob))
+            result = self._examine(job.version.decode(), view, Frame.FromString(job.frame))
         del self._hung_at[me]
         self._cost_s += _COST_WEIGHT * (time.monotonic() - start - self._cost_s)
         result.timings.queue_ms = job.queue_ms

@@ -1,5 +1,8 @@
 """How each stage's replicas are, told through the queues, so that none needs a port of its own."""
 
+import os
+import socket
+
 from pydantic import BaseModel
 
 from linewarden.plant.queues import Queues
@@ -17,6 +20,11 @@ class Heartbeat(BaseModel):
     busy: float
     troubles: list[str]
     spool_fill: float | None = None  # as a share of its limit, for an archiver that has one
+
+
+def whereabouts() -> str:
+    """Of this process, for people."""
+    return f"{socket.gethostname()}, process {os.getpid()}"
 
 
 async def beat(queues: Queues, replica: str, heartbeat: Heartbeat | None) -> None:

@@ -17,7 +17,7 @@ from linewarden.contract.v1.verdict_pb2 import (
     Verdict,
 )
 from linewarden.gateway.ledger import NoRoom, UnknownCursor, is_for_archive, part_hash
-from linewarden.plant.connection import Connection
+from linewarden.plant.connection import Connection, script
 from linewarden.plant.durability import require_durable
 
 FORMAT = 1
@@ -61,8 +61,8 @@ class RedisLedger:
             # The index has it. A folder for each would let one flooding line fill the backlog.
             verdict.archive_location, to_archive = "", False
         blobs = (x for view, frame in frames.items() for x in (view, frame.SerializeToString()))
-        reply = await self._redis.run(
-            "record",
+        command = (
+            *script("ledger/record"),
             verdict.line,
             part_hash(verdict.line, verdict.part_id),
             verdict.attempt,
@@ -75,14 +75,14 @@ class RedisLedger:
             2 * self._backlog_bytes,  # past which not even the plant's refusals are recorded
             *(blobs if to_archive else ()),
         )
+        reply = await self._redis.call_shared(command)
         if reply == 0:
             raise NoRoom
         return verdict if reply == 1 else Verdict.FromString(reply)
 
     async def get(self, line: str, part_id: str, attempt: int | None) -> Verdict | None:
-        blob = await self._redis.run(
-            "get", part_hash(line, part_id), "" if attempt is None else attempt
-        )
+        name = part_hash(line, part_id), "" if attempt is None else attempt
+        blob = await self._redis.call_shared((*script("ledger/get"), *name))
         return Verdict.FromString(blob) if blob else None
 
     async def after(self, cursor: str, line: str, limit: int) -> list[tuple[str, Verdict]]:

@@ -3,9 +3,7 @@
 Each follows the rollout, and reports to the queues what it has loaded and how much it can take.
 """
 
-import os
 import secrets
-import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -16,6 +14,7 @@ from linewarden.gateway.chores import chores, persist, repeat
 from linewarden.gateway.recipes.changeovers import Changeovers
 from linewarden.gateway.recipes.depot import Depot
 from linewarden.gateway.recipes.shelf import FOLLOW_EVERY_S, Holding, Shelf
+from linewarden.plant.heartbeats import whereabouts
 from linewarden.plant.ledger import RedisLedger
 from linewarden.plant.queue import Queue
 from linewarden.plant.queues import Queues
@@ -79,8 +78,7 @@ class Member(Generic[T]):
         return Changeovers(self.rollouts, self.depot, holdings, ROLES)
 
     def _holding(self) -> Holding:
-        where = f"{socket.gethostname()}, process {os.getpid()}"
-        return self.shelf.holding(self.role, where, self.tried)
+        return self.shelf.holding(self.role, whereabouts(), self.tried)
 
     async def _send(self, queue: Queue, report: str) -> None:
         await queue.run("report", self.id, report, self.offers[queue].worker, _SILENT_MS, _GONE_MS)

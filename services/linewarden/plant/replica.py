@@ -3,9 +3,7 @@
 import asyncio
 import importlib
 import logging
-import os
 import secrets
-import socket
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -13,7 +11,7 @@ from pathlib import Path
 from linewarden.gateway.chores import chores, repeat
 from linewarden.observe.traces import flush_traces
 from linewarden.observe.troubles import troubles
-from linewarden.plant.heartbeats import Heartbeat, beat
+from linewarden.plant.heartbeats import Heartbeat, beat, whereabouts
 from linewarden.plant.load import Load, Stage
 from linewarden.plant.queues import Queues
 from linewarden.plant.settings import Settings
@@ -82,7 +80,7 @@ class Replica:
         return Heartbeat(
             id=self._id,
             stage=self._name,
-            where=f"{socket.gethostname()}, process {os.getpid()}",
+            where=whereabouts(),
             ready=self._ready.is_set(),
             busy=self.load.busy if self.load else 0,
             troubles=troubles().now(),

@@ -59,7 +59,8 @@ def config_files(model: str, signature: Signature) -> dict[str, bytes]:
     }
 
 
-def config_text(signature: Signature, engine: str) -> str:
+def config_text(signature: Signature, engine: str, *, one_size: bool = False) -> str:
+    """With `one_size`, the CPU's backend compiles for the usual tile, which is quicker."""
     on_gpu = engine in GPU_ENGINES
     lines = [
         'backend: "onnxruntime"',
@@ -80,6 +81,8 @@ def config_text(signature: Signature, engine: str) -> str:
         lines.append(_parameter("cudnn_conv_algo_search", "1"))
     else:
         lines.append(_parameter("float_type", engine))
+        if one_size:
+            lines.append(_parameter("usual_tile", "{} {}".format(*signature.usual_tile)))
     return "\n".join(lines) + "\n"
 
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 from grpc import StatusCode
 
+from linewarden.access.callers import PLANT
 from linewarden.contract.limits import MAX_LINE_BYTES
 from linewarden.gateway.recipes.depot import Depot
 from linewarden.gateway.recipes.history import Author, Change, file_changes, latest_changes
-from linewarden.gateway.recipes.rollout import PLANT, Rollout, Rollouts
+from linewarden.gateway.recipes.rollout import Rollout, Rollouts
 from linewarden.gateway.recipes.shelf import Holding
 from linewarden.gateway.requests import Refused
 from linewarden.recipe.load import Recipe

@@ -6,10 +6,9 @@ from typing import Literal, Protocol, Self
 
 from pydantic import Field
 
+from linewarden.access.callers import PLANT
 from linewarden.gateway.recipes.history import Action, Author, Change
 from linewarden.recipe.schema import Strict
-
-PLANT = ""  # in place of a line
 
 _UNDOABLE = 16  # activations of one recipe in one place
 _STANDBY = 8

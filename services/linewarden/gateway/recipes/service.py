@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from grpc import StatusCode
 
-from linewarden.access.callers import ANYONE
+from linewarden.access.callers import ANYONE, PLANT
 from linewarden.contract.errors import InputError
 from linewarden.contract.limits import MAX_LINE_BYTES
 from linewarden.contract.v1 import recipe_pb2 as pb
@@ -14,7 +14,6 @@ from linewarden.gateway.admin import USER_KEY
 from linewarden.gateway.guard import current_caller
 from linewarden.gateway.recipes.changeovers import Changeovers
 from linewarden.gateway.recipes.history import Author, Change
-from linewarden.gateway.recipes.rollout import PLANT
 from linewarden.gateway.requests import Refused, require_within
 from linewarden.gateway.service import Context, status_codes
 

@@ -16,10 +16,11 @@ from pathlib import Path
 import uvloop
 from pydantic import SecretStr
 
+from linewarden.gateway.chores import persist, spare_collections
 from linewarden.observe.logs import start_logging
 from linewarden.observe.traces import start_tracing
 from linewarden.plant.replica import Replica
-from linewarden.plant.settings import Settings, Variables
+from linewarden.plant.settings import BucketSettings, Settings, Variables
 
 STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
@@ -49,6 +50,7 @@ def run_service(name: str) -> None:
 async def _listen(serving: AbstractAsyncContextManager[str]) -> None:
     stop = asyncio.Event()
     async with serving as address:
+        spare_collections()
         _announce(f"listening on {address}", _from_signal(stop.set))
         await stop.wait()
 
@@ -56,6 +58,7 @@ async def _listen(serving: AbstractAsyncContextManager[str]) -> None:
 async def _stage(name: str, settings: Settings) -> None:
     replica = Replica(name, settings)
     await replica.ready()
+    spare_collections()
     _announce(f"{name} is ready", _from_signal(replica.drain))
     await replica.task
 
@@ -90,16 +93,11 @@ def _triton(settings: _TritonSettings) -> None:
     os.execve(server.argv[0], server.argv, server.environment)
 
 
-class _ReaderSettings(Variables):
-    s3_url: str
-    s3_access_key: SecretStr
-    s3_secret_key: SecretStr
-    s3_bucket: str = Settings.model_fields["s3_bucket"].default
+class _ReaderSettings(BucketSettings):
     reader_secret_key: SecretStr
 
 
 async def _reader(settings: _ReaderSettings) -> None:
-    from linewarden.gateway.chores import persist
     from linewarden.plant.servers.reader import READER, admit_reader
 
     root = settings.s3_access_key.get_secret_value(), settings.s3_secret_key.get_secret_value()

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from linewarden.access.door import Door
+from linewarden.archive.source import LEDGER_FILE
 from linewarden.contract.errors import InputError
 from linewarden.gateway.claims import by_name, sole_use_of
 from linewarden.plant.launcher import sessions
@@ -42,7 +43,7 @@ def up(
     folder = data.resolve() / PLANT_FOLDER
     with sole_use_of(folder):
         private_folder(folder)
-        if (data / "ledger.sqlite").exists():
+        if (data / LEDGER_FILE).exists():
             log.warning("%s has records of `serve`. The plant keeps its own in %s", data, folder)
         fetch_all()
         asyncio.run(_end_leftovers(folder))

@@ -4,6 +4,7 @@
 --   sending:PART:ATTEMPT  hash    one sending of a part: see submit.lua
 --   flight:PART           set     the attempts that have a sending
 --   frame:...             string  a frame, until its part has a verdict
+--   hand:...              string  a copy of one, for the worker's next command: see take.lua
 --   views:LINE            stream  views to examine, for the group "preprocess"; gone when empty
 --   lines                 set     the lines that have such a stream
 --   turns                 zset    the lines that may have views untaken, next first

@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- The next view for a worker: an orphan, or else one of the line whose turn it is.
 -- Views that nobody waits for any more are dropped on the way.
-local worker = ARGV[1]
+-- The frame is left under the key `hand`, since a script would copy and hash it on its way out.
+local worker, hand = unpack(ARGV)
 redis.call('ZADD', 'seen', now, worker)
 
 local function is_line(line)
@@ -33,8 +34,8 @@ for line, entry in next_entry do
     redis.call('HMGET', key, 'id', 'until', 'version', 'frame:' .. view, 'passed', 'name', 'trace'))
   if current == id and now < tonumber(ends) and not passed then
     local takes = redis.call('HINCRBY', key, 'takes:' .. view, 1)
-    return {line, entry[1], key, id, view, version, frame, takes, now - queued, ends - now,
-      name, trace or ''}
+    redis.call('COPY', frame, hand, 'REPLACE')
+    return {line, entry[1], key, id, view, version, takes, now - queued, ends - now, name, trace or ''}
   end
   drop_view(line, entry[1])
 end
