@@ -67,7 +67,6 @@ def spare_collections() -> None:
 
     Otherwise each full collection stops every thread for a tenth of a second.
     """
-    gc.collect()
     gc.freeze()
 
 
