@@ -56,3 +56,10 @@ def invert(affine: Affine) -> Affine:
 def transform(affine: Affine, points: NDArray[np.floating]) -> NDArray[np.float64]:
     """Map (n, 2) points."""
     return np.asarray(points @ affine[:2, :2].T + affine[:2, 2], np.float64)
+
+
+def share_outside(points: NDArray[np.float64], frame_shape: tuple[int, ...]) -> float:
+    """The share of (n, 2) points that lie beyond a frame's edge."""
+    x, y = points.T
+    outside = (np.minimum(x, y) < -1) | (x > frame_shape[1]) | (y > frame_shape[0])
+    return int(np.count_nonzero(outside)) / len(points)

@@ -70,7 +70,7 @@ def cut_tiles(image: Image, crop: Crop) -> Iterator[Image]:
 
 def warp(image: Image, to_image: Affine, width: int, height: int) -> Image:
     """Resample an image. Every pixel of it counts, so that shrinking skips no hairline."""
-    steps = np.linalg.norm(to_image[:2, :2], axis=0).tolist()
+    steps = map(math.hypot, *to_image[:2, :2].tolist())
     across, down = (max(1, math.ceil(step / _MAX_STEP)) for step in steps)
     # A line-scan strip that is squashed to a square would grow with the square of its length.
     if width * height * max(across, down) ** 2 <= _EVEN_PIXELS:

@@ -86,7 +86,7 @@ def _is_widened(pixels: NDArray[Any]) -> bool:
 
 def _drop_idle_channels(image: Image) -> Image:
     # A coarse look settles nearly every colour frame at no cost.
-    if image.ndim == 2 or _shows_colour(image[::16, ::16]) or _shows_colour(image):
+    if image.ndim == 2 or _shows_colour(image[::48, ::48]) or _shows_colour(image):
         return image
     return np.ascontiguousarray(image[..., 1])
 

@@ -1,6 +1,6 @@
 """Whether a frame is one that the recipe learnt."""
 
-import numpy as np
+import cv2
 
 from linewarden.contract.errors import Undecidable
 from linewarden.contract.geometry import Image
@@ -12,7 +12,7 @@ def measure_contrast(image: Image) -> float:
     """The standard deviation in grey levels of the liveliest channel, over a grid of pixels."""
     height, width = image.shape[:2]
     sample = image[:: -(-height // 64), :: -(-width // 64)]
-    return float(np.atleast_3d(sample).std(axis=(0, 1), dtype=np.float32).max())
+    return float(cv2.meanStdDev(sample)[1].max())
 
 
 def require_learnt(shape: tuple[int, ...], contrast: float, spec: FrameSpec) -> None:

@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from linewarden.contract.errors import Undecidable
-from linewarden.contract.geometry import Affine, Image, transform
+from linewarden.contract.geometry import Affine, Image, share_outside, transform
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import CAUSE_PART_NOT_FOUND, CAUSE_SEVERAL_PARTS, Pose
 from linewarden.preprocess.decode import decode
@@ -26,7 +24,7 @@ class Locator:
     """Finds the part in one view's frames."""
 
     def __init__(self, spec: Locate, read: Callable[[str], bytes]) -> None:
-        from linewarden.preprocess.locate import Matcher  # Numba is slow to import
+        from linewarden.preprocess.locate import Matcher  # LLVM, which only this needs
 
         template = decode(Frame(encoded=read(spec.template)))
         self.mask = decode(Frame(encoded=read(spec.mask))) if spec.mask else None
@@ -43,9 +41,7 @@ class Locator:
             raise Undecidable(CAUSE_SEVERAL_PARTS, "the frame shows more than one part")
         pose, score = matches[0].pose, matches[0].score
         placement = pose.affine(self._template_shape)
-        outline = transform(placement, self._matcher.outline)
-        outside = ((outline < -1) | (outline > image.shape[1::-1])).any(axis=1)
-        if np.mean(outside) > _MAX_OUTSIDE:
+        if share_outside(transform(placement, self._matcher.outline), image.shape) > _MAX_OUTSIDE:
             raise Undecidable(CAUSE_PART_NOT_FOUND, "the part is cut off by the frame's edge")
         found = Pose(x=pose.x, y=pose.y, angle=pose.angle, scale=pose.scale, score=score)
         return Located(found, placement, self._template_shape)

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from linewarden.contract.geometry import Image
-from linewarden.preprocess.locate.fit import probe
 from linewarden.preprocess.locate.poses import REST, Floats
+from linewarden.preprocess.locate.probe import probe
 from linewarden.preprocess.locate.pyramid import Pyramid
 
 MIN_POINTS = 12

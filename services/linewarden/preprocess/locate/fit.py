@@ -1,106 +1,111 @@
-"""Look for a model's edge points in an image, and move a pose until they lie on its edges.
-
-Points are (n, 5) rows of x, y, normal x, normal y and weight, in template pixels from the model's
-pivot. A normal points from dark to light. Poses are in the frame's pixels, and `factor` is the
-image's size as a share of the frame's. `floor` is the gradient, in grey levels per pixel,
-below which the image counts as flat.
-"""
+"""Move a pose until a model's points lie on an image's edges. probe.py explains the arguments."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
-from linewarden.preprocess.locate.jit import kernel
+from linewarden.preprocess.locate.jit import inlined, kernel
 from linewarden.preprocess.locate.poses import Floats
+from linewarden.preprocess.locate.probe import (
+    ASKEW,
+    REACH,
+    clip,
+    give_credit,
+    ramp,
+    seek_edges,
+    take,
+    work_space,
+)
 
-REACH = 2  # pixels searched on each side of a point, along its normal
-PROFILE = 2 * REACH + 5  # samples that this takes
-ALIGNED, ASKEW = math.cos(math.radians(18)), math.cos(math.radians(40))  # full credit, none
-NEAR, FAR = 0.7, 1.75  # pixels from the edge: full credit, none
 SETTLED = 0.02  # pixels; a smaller step ends a fit
 
+_QUICK = work_space(np.float32)
+
+
+def fit(
+    image: Image,
+    factor: float,
+    floor: float,
+    points: Floats,
+    poses: Floats,
+    bounds: Floats,
+    cutoffs: Floats,
+    hopeless: float,
+) -> Floats:
+    """Refine (k, 4) poses in place on up to `MAX_POINTS` points, and give their scores.
+
+    `bounds` holds the largest angle and the least and greatest scale. There is at most one step for
+    each of `cutoffs`, which ignores edges further off than that many pixels. A pose is given up
+    when a step leaves its score below `hopeless`.
+    """
+    scores, work = np.empty(len(poses)), np.empty(1, _QUICK)
+    _fit(image, factor, floor, points, poses, bounds, cutoffs, hopeless, scores, work)
+    return scores
+
 
 @kernel
-def _sample(image: Image, x: float, y: float) -> float:
-    x = min(max(x, 0.0), image.shape[1] - 1.001)
-    y = min(max(y, 0.0), image.shape[0] - 1.001)
-    column, row, one = np.uint32(x), np.uint32(y), np.uint32(1)
-    right, down = x - float(column), y - float(row)
-    a, b = float(image[row, column]), float(image[row, column + one])
-    c, d = float(image[row + one, column]), float(image[row + one, column + one])
-    top, bottom = a + right * (b - a), c + right * (d - c)
-    return top + down * (bottom - top)
-
-
-@kernel
-def _ramp(value: float, none: float, full: float) -> float:
-    return min(max((value - none) / (full - none), 0.0), 1.0)
-
-
-@kernel
-def _probe(
-    image: Image, factor: float, floor: float, points: Floats, pose: Floats, found: Floats
-) -> float:
-    """Fill `found` with each point's (offset to its edge, likeness, credit); give the score."""
-    cos, sin, zoom = math.cos(pose[2]), math.sin(pose[2]), pose[3] * factor
-    grey = np.empty(PROFILE)
-    total = 0.0
+def _fit(
+    image: Image,
+    factor: float,
+    floor: float,
+    points: Floats,
+    poses: Floats,
+    bounds: Floats,
+    cutoffs: Floats,
+    hopeless: float,
+    scores: Floats,
+    space: NDArray[Any],
+) -> None:
+    work, radius = space[0], 1.0
+    count = take(points, 0, work)
     for i in range(len(points)):
-        found[i, 0] = found[i, 1] = found[i, 2] = 0.0
-        x = pose[0] * factor + zoom * (cos * points[i, 0] + sin * points[i, 1])
-        y = pose[1] * factor + zoom * (cos * points[i, 1] - sin * points[i, 0])
-        if not (-1 < x < image.shape[1] and -1 < y < image.shape[0]):
-            continue
-        nx, ny = cos * points[i, 2] + sin * points[i, 3], cos * points[i, 3] - sin * points[i, 2]
-        for k in range(PROFILE):
-            grey[k] = _sample(image, x + (k - REACH - 2) * nx, y + (k - REACH - 2) * ny)
-
-        best, peak = 0.0, 0
-        for k in range(2, PROFILE - 2):
-            rise = grey[k + 1] - grey[k - 1]
-            is_peak = (rise >= grey[k] - grey[k - 2]) & (rise > grey[k + 2] - grey[k])
-            merit = is_peak * rise / (1 + 0.3 * (k - REACH - 2) ** 2)
-            if merit > best:
-                best, peak = merit, k
-        if peak == 0:
-            continue
-
-        rise = grey[peak + 1] - grey[peak - 1]
-        before, after = grey[peak] - grey[peak - 2], grey[peak + 2] - grey[peak]
-        offset = peak - REACH - 2 + 0.5 * (after - before) / max(2 * rise - before - after, 1e-6)
-        x, y = x + offset * nx, y + offset * ny
-        across = _sample(image, x - ny, y + nx) - _sample(image, x + ny, y - nx)
-        likeness = _ramp(rise / math.sqrt(rise * rise + across * across), ASKEW, ALIGNED)
-        likeness *= _ramp(rise / 2, floor, 2 * floor)
-        found[i, 0], found[i, 1] = offset, likeness
-        found[i, 2] = likeness * _ramp(abs(offset), FAR, NEAR)
-        total += found[i, 2]
-    return total / len(points)
+        radius = max(radius, abs(points[i, 0]), abs(points[i, 1]))
+    for i in range(len(poses)):
+        pose = poses[i]
+        for steps in range(len(cutoffs) + 1):
+            seek_edges(image, factor, pose, work, count)
+            scores[i] = give_credit(image, floor, work, count) / len(points)
+            if steps == len(cutoffs) or (steps > 0 and scores[i] < hopeless):
+                break
+            x, y, turn, growth = _step(work, count, cutoffs[steps], radius, bounds)
+            cos, sin = math.cos(pose[2]), math.sin(pose[2])
+            pose[0] += (cos * x + sin * y) / factor
+            pose[1] += (cos * y - sin * x) / factor
+            pose[2] = clip(pose[2] + turn / (radius * pose[3] * factor), -bounds[0], bounds[0])
+            pose[3] = clip(pose[3] + growth / (radius * factor), bounds[1], bounds[2])
+            if abs(x) + abs(y) + abs(turn) + abs(growth) < SETTLED:
+                break
 
 
-def probe(
-    image: Image, factor: float, floor: float, points: Floats, pose: Floats
-) -> tuple[Floats, Floats]:
-    """Each point's offset to its edge, in the image's pixels, and its credit from 0 to 1."""
-    found = np.empty((len(points), 3))
-    _probe(image, factor, floor, points, pose, found)
-    return found[:, 0], found[:, 2]
-
-
-@kernel
-def _step(points: Floats, found: Floats, cutoff: float, radius: float, free: Floats) -> Floats:
+@inlined
+def _step(work: Any, count: int, cutoff: float, radius: float, bounds: Floats) -> Any:
     """The motion that best cancels the offsets: x, y, turn and growth, as pixels at `radius`."""
-    system, row = np.zeros((4, 5)), np.empty(5)
-    for i in range(len(points)):
-        x, y, nx, ny = points[i, 0] / radius, points[i, 1] / radius, points[i, 2], points[i, 3]
-        tukey = max(1 - (found[i, 0] / cutoff) ** 2, 0.0) ** 2
-        weight = points[i, 4] * found[i, 1] * tukey
-        row[0], row[1], row[4] = nx, ny, found[i, 0]
-        row[2], row[3] = free[0] * (nx * y - ny * x), free[1] * (nx * x + ny * y)
-        for j in range(4):
-            for k in range(5):
-                system[j, k] += weight * row[j] * row[k]
+    real = work.x.dtype.type
+    points, rows, system = work.points, work.rows, work.system
+    turns, grows = real((bounds[0] > 0) / radius), real((bounds[2] > bounds[1]) / radius)
+    for i in range(count):
+        x, y, nx, ny, offset = (
+            points[0, i],
+            points[1, i],
+            points[2, i],
+            points[3, i],
+            work.offset[i],
+        )
+        tukey = max(real(1) - offset * offset * real(1 / (cutoff * cutoff)), real(0))
+        work.weight[i] = points[4, i] * work.likeness[i] * tukey * tukey
+        rows[0, i], rows[1, i], rows[4, i] = nx, ny, offset
+        rows[2, i], rows[3, i] = turns * (nx * y - ny * x), grows * (nx * x + ny * y)
+    for j in range(4):
+        for k in range(j, 5):
+            total = real(0)
+            for i in range(count):
+                total += work.weight[i] * rows[j, i] * rows[k, i]
+            system[j, k] = total
+        for k in range(j):
+            system[j, k] = system[k, j]
 
     # Damping holds still whatever the edges leave open, such as the angle of a ring.
     damping = 2e-4 * (system[0, 0] + system[1, 1]) + 1e-6
@@ -112,56 +117,21 @@ def _step(points: Floats, found: Floats, cutoff: float, radius: float, free: Flo
             for k in range(5):
                 system[other, k] -= ratio * system[j, k]
     for j in range(4):
-        row[j] = min(max(system[j, 4] / system[j, j], -REACH), REACH)
-    return row
+        system[j, 4] = clip(system[j, 4] / system[j, j], -1.0 * REACH, 1.0 * REACH)
+    return system[0, 4], system[1, 4], system[2, 4], system[3, 4]
 
 
-@kernel
-def fit(
-    image: Image,
-    factor: float,
-    floor: float,
-    points: Floats,
-    poses: Floats,
-    bounds: Floats,
-    cutoffs: Floats,
-    hopeless: float,
-) -> Floats:
-    """Refine (k, 4) poses in place, and give their scores.
-
-    `bounds` holds the largest angle and the least and greatest scale. There is at most one step for
-    each of `cutoffs`, which ignores edges further off than that many pixels. A pose is given up
-    when a step leaves its score below `hopeless`.
-    """
-    radius = 1.0
-    for i in range(len(points)):
-        radius = max(radius, abs(points[i, 0]), abs(points[i, 1]))
-    free, found, scores = np.empty(2), np.empty((len(points), 3)), np.empty(len(poses))
-    free[0], free[1] = bounds[0] > 0, bounds[2] > bounds[1]
-    for i in range(len(poses)):
-        pose = poses[i]
-        scores[i] = _probe(image, factor, floor, points, pose, found)
-        for cutoff in cutoffs:
-            step = _step(points, found, cutoff, radius, free)
-            cos, sin = math.cos(pose[2]), math.sin(pose[2])
-            pose[0] += (cos * step[0] + sin * step[1]) / factor
-            pose[1] += (cos * step[1] - sin * step[0]) / factor
-            pose[2] = min(
-                max(pose[2] + step[2] / (radius * pose[3] * factor), -bounds[0]), bounds[0]
-            )
-            pose[3] = min(max(pose[3] + step[3] / (radius * factor), bounds[1]), bounds[2])
-            if abs(step[0]) + abs(step[1]) + abs(step[2]) + abs(step[3]) < SETTLED:
-                break
-            scores[i] = _probe(image, factor, floor, points, pose, found)
-            if scores[i] < hopeless:
-                break
+def glance(image: Image, factor: float, floor: float, points: Floats, poses: Floats) -> Floats:
+    """Rough scores for many poses, from the gradient at the pixel under each point."""
+    scores = np.zeros(len(poses))
+    _glance(image, factor, floor, points, poses, scores)
     return scores
 
 
 @kernel
-def glance(image: Image, factor: float, floor: float, points: Floats, poses: Floats) -> Floats:
-    """Rough scores for many poses, from the gradient at the pixel under each point."""
-    scores = np.zeros(len(poses))
+def _glance(
+    image: Image, factor: float, floor: float, points: Floats, poses: Floats, scores: Floats
+) -> None:
     for k in range(len(poses)):
         cos, sin, zoom = math.cos(poses[k, 2]), math.sin(poses[k, 2]), poses[k, 3] * factor
         for i in range(len(points)):
@@ -172,5 +142,4 @@ def glance(image: Image, factor: float, floor: float, points: Floats, poses: Flo
                 gy = float(image[y + 1, x]) - float(image[y - 1, x])
                 along = (gx * cos - gy * sin) * points[i, 2] + (gx * sin + gy * cos) * points[i, 3]
                 length = math.sqrt(gx * gx + gy * gy + 2 * floor * floor)
-                scores[k] += _ramp(along / length, ASKEW, 1.0) / len(points)
-    return scores
+                scores[k] += ramp(along / length, ASKEW, 1.0, np.float64) / len(points)

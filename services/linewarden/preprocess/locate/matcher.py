@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from linewarden.contract.errors import InputError
-from linewarden.contract.geometry import Image, Pose
+from linewarden.contract.geometry import Image, Pose, share_outside
 from linewarden.preprocess.locate.edges import Template, find_edges
 from linewarden.preprocess.locate.model import Model
 from linewarden.preprocess.locate.overlap import Footprint
-from linewarden.preprocess.locate.poses import Floats, compose, place
+from linewarden.preprocess.locate.poses import Floats, place, wrap
 from linewarden.preprocess.locate.pyramid import Pyramid, to_grey
 from linewarden.preprocess.locate.stages import make_stages
 
@@ -45,9 +45,7 @@ class _Candidate:
         return self.score * float(own.sum() / credit.sum())
 
     def lies_within(self, scene: Image) -> bool:
-        x, y = place(self.pose, self.model.points).T
-        outside = (x < -1) | (y < -1) | (x > scene.shape[1]) | (y > scene.shape[0])
-        return bool(outside.mean() <= MAX_OUTSIDE)
+        return share_outside(place(self.pose, self.model.points), scene.shape) <= MAX_OUTSIDE
 
 
 class Matcher:
@@ -90,7 +88,7 @@ class Matcher:
             self._models.append(Model(stages, size, math.radians(max_angle), (low, high)))
 
         self.outline = self._models[-1].points[:, :2] + pivot
-        self._centre = np.array([[*((np.array(grey.shape[::-1]) - 1) / 2 - pivot), 0.0, 1.0]])
+        self._centre = (np.array([grey.shape[::-1]]) - 1) / 2 - pivot
         self._footprint = Footprint(places - pivot)
 
     def find(
@@ -114,28 +112,27 @@ class Matcher:
         self, scene: Pyramid, candidates: list[_Candidate], min_score: float
     ) -> Iterator[_Candidate]:
         """The candidates that are parts in their own right, given those before them."""
-        kept: list[_Candidate] = []
-        poses = np.empty((len(candidates), 4))
-        for candidate in candidates:
-            x, y, _, scale = candidate.pose
-            others = poses[: len(kept)]
-            gaps = np.hypot(others[:, 0] - x, others[:, 1] - y) / (others[:, 3] + scale)
-            near = np.flatnonzero(gaps < self._footprint.radius)
-            rivals = [kept[i] for i in near[np.argsort(gaps[near])]]
-            overlaps = (self._footprint.overlap(candidate.pose, rival.pose) for rival in rivals)
-            if any(overlap > MAX_OVERLAP for overlap in overlaps):
+        poses = np.array([candidate.pose for candidate in candidates])
+        rivals: list[list[_Candidate]] = [[] for _ in candidates]
+        taken = np.zeros(len(candidates), bool)
+        for index, candidate in enumerate(candidates):
+            if taken[index] or candidate.model.could_be_luck(
+                scene, candidate.pose, candidate.score
+            ):
                 continue
-            if candidate.model.could_be_luck(scene, candidate.pose, candidate.score):
+            if rivals[index] and candidate.score_without(rivals[index], scene) < min_score:
                 continue
-            if not rivals or candidate.score_without(rivals, scene) >= min_score:
-                poses[len(kept)] = candidate.pose
-                kept.append(candidate)
-                yield candidate
+            yield candidate
+            if index + 1 < len(candidates):
+                overlaps = self._footprint.overlaps(candidate.pose, poses)
+                taken |= overlaps > MAX_OVERLAP
+                for other in np.flatnonzero((overlaps >= 0) & ~taken):
+                    rivals[other].append(candidate)
 
     def _finish(self, scene: Pyramid, candidate: _Candidate) -> Match:
         pose = candidate.model.polish(scene, candidate.pose, candidate.score)
-        x, y, angle, scale = compose(pose, self._centre)[0].tolist()
-        return Match(Pose(x, y, math.degrees(angle), scale), candidate.score)
+        x, y = place(pose, self._centre)[0].tolist()
+        return Match(Pose(x, y, math.degrees(wrap(pose[2])), float(pose[3])), candidate.score)
 
 
 def _check(grey: Image, mask: Image, max_angle: float, scale: tuple[float, float]) -> None:

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from linewarden.preprocess.locate import coarse
-from linewarden.preprocess.locate.fit import glance, probe
-from linewarden.preprocess.locate.poses import REST, Floats, compose, distinct, relative
+from linewarden.preprocess.locate.fit import glance
+from linewarden.preprocess.locate.poses import Floats, compose, distinct, nudged, relative
+from linewarden.preprocess.locate.probe import probe
 from linewarden.preprocess.locate.pyramid import Pyramid
 from linewarden.preprocess.locate.stages import POLISH, TRACK, Stage, make_bounds
 from linewarden.preprocess.locate.symmetry import find_symmetry
@@ -19,7 +20,7 @@ MARKED = 0.3  # the score that the marks need to turn a part
 LUCKIEST = math.log(1e8)  # the surprise that one of the poses in a frame gives by chance
 NOISE, CERTAIN = 0.25, 0.8  # the mean score on pure noise, and a score that is never put to luck
 PIECE = 5  # pixels of edge that agree or disagree together
-NUDGES = 2.5 * np.array([[1, 0, 0, 0], [-1, 0, 0, 0], [0, 1, 0, 0], [0, -1, 0, 0]])  # pixels
+NUDGE = 2.5  # pixels
 ELSEWHERE = np.array([[0, 0, 0.7 * turn, 1.3] for turn in range(1, 9)])
 
 
@@ -47,8 +48,7 @@ class Model:
         beam = 128 + (image.size // 50 if limit is None else 32 * limit)
         poses = coarse.search(image, top.factor, top.edges.floor, self._stencils, least, beam)
         # A long part scores much the same some way along itself, so the best get further starts.
-        nudges = NUDGES / top.factor + REST
-        poses = np.vstack([poses, *(compose(pose, nudges) for pose in poses[: beam // 64])])
+        poses = np.concatenate([poses, nudged(poses[: beam // 64], NUDGE / top.factor)])
         bounds = self._upright if self._symmetry.is_round else self._free
 
         scores = np.zeros(len(poses))  # the mean over the stages so far
@@ -67,8 +67,8 @@ class Model:
             for i in range(len(poses)):
                 poses[i], turned = self._orient(scene, poses[i], latest[i])
                 scores[i] += (turned - latest[i]) / len(self._scoring)
-        keep = np.flatnonzero((scores >= min_score) & (scores > 0)).tolist()
-        return poses[keep], scores[keep]
+        good = (scores >= min_score) & (scores > 0)
+        return poses[good], scores[good]
 
     def _orient(self, scene: Pyramid, pose: Floats, score: float) -> tuple[Floats, float]:
         """The look-alike that the marks favour; without marks, the one that is turned least."""

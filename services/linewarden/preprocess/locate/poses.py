@@ -4,12 +4,13 @@ x and y are those of the model's pivot, the centre of its edges, about which it 
 """
 
 import math
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Angles = TypeVar("Angles", float, Floats)
 
 REST = np.array([0.0, 0.0, 0.0, 1.0])
 
@@ -26,6 +27,16 @@ def compose(pose: Floats, inner: Floats) -> Floats:
     return np.column_stack([place(pose, inner), wrap(pose[2] + inner[:, 2]), pose[3] * inner[:, 3]])
 
 
+def nudged(poses: Floats, step: float) -> Floats:
+    """Each pose moved both ways along both of its own axes."""
+    moved = []
+    for x, y, angle, scale in poses.tolist():
+        cos, sin = step * scale * math.cos(angle), step * scale * math.sin(angle)
+        steps = (cos, -sin), (-cos, sin), (sin, cos), (-sin, -cos)
+        moved += [(x + right, y + down, angle, scale) for right, down in steps]
+    return np.array(moved).reshape(-1, 4)
+
+
 def relative(pose: Floats, base: Floats) -> Floats:
     """`pose` as seen from a model that lies at `base`."""
     x, y, angle, _ = (pose - base).tolist()
@@ -33,16 +44,17 @@ def relative(pose: Floats, base: Floats) -> Floats:
     return np.array([cos * x - sin * y, sin * x + cos * y, angle, pose[3] / base[3]])
 
 
-def wrap(angles: Floats) -> Floats:
+def wrap(angles: Angles) -> Angles:
     return math.pi - (math.pi - angles) % math.tau
 
 
-def distinct(poses: Floats, scores: Floats, least: float, pixel: float) -> list[int]:
+def distinct(poses: Floats, scores: Floats, least: float, pixel: float) -> NDArray[np.intp]:
     """The indices of poses that score `least` and have not run into a better one, best first."""
-    order = np.argsort(-scores, kind="stable")
-    order = order[scores[order] >= least]
+    order = (-scores).argsort(kind="stable")[: np.count_nonzero(scores >= least)]
+    if len(order) < 2:
+        return order
     cells = np.rint(poses[order, :3] / (2 * pixel, 2 * pixel, math.radians(3))).tolist()
     firsts: dict[tuple[float, ...], int] = {}
     for cell, index in zip(cells, order.tolist(), strict=True):
         firsts.setdefault(tuple(cell), index)
-    return list(firsts.values())
+    return np.array(list(firsts.values()))

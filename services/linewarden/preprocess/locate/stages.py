@@ -9,11 +9,12 @@ from linewarden.preprocess.locate import coarse
 from linewarden.preprocess.locate.edges import Edges, Template, find_edges, spread
 from linewarden.preprocess.locate.fit import fit
 from linewarden.preprocess.locate.poses import Floats
+from linewarden.preprocess.locate.probe import MAX_POINTS
 from linewarden.preprocess.locate.pyramid import Pyramid
 
 COARSE_SIZE = 22, 40  # pixels across a small part and a large one, in the first stage
 MAX_SIDE = 2048  # pixels along a template; finer stages would add cost and little accuracy
-POINTS = 96, 400  # the fewest and the most in later stages
+POINTS = 96, MAX_POINTS  # the fewest and the most in later stages
 
 # The cutoffs of a fit's steps, in pixels.
 TRACK = np.array([4.0, 2.5])
