@@ -4,8 +4,11 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+
+import cv2
 
 from linewarden.aggregator.rules import decide, undecided_view
 from linewarden.contract.errors import InputError, Undecidable
@@ -54,18 +57,17 @@ class Inspector:
         if min_confidence is not None and not 0 <= min_confidence <= 1:
             raise InputError(f"a minimum confidence is from 0 to 1, not {min_confidence}")
         self.recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-        models = {name: load_model(self.recipe, name) for name in self.recipe.cards}
+        cv2.setNumThreads(1)  # parts run side by side, and OpenCV's own threads spin between calls
+        with ThreadPoolExecutor(1) as aside:  # a model compiles without the GIL
+            locators = aside.submit(_make_locators, self.recipe)
+            models = {name: load_model(self.recipe, name) for name in self.recipe.cards}
+        self._locators = locators.result()
         self._checks = {
             name: [
                 ReadyCheck(self.recipe, view, key, models[check.model], min_confidence)
                 for key, check in view.checks.items()
             ]
             for name, view in self.recipe.spec.views.items()
-        }
-        self._locators = {
-            name: Locator(view.locate, self.recipe.read)
-            for name, view in self.recipe.spec.views.items()
-            if view.locate
         }
 
     def inspect(self, frames: FrameLike | Mapping[str, FrameLike], part_id: str = "") -> Verdict:
@@ -118,6 +120,11 @@ class Inspector:
                 result.checks.append(checked)
                 if heat:
                     examination.heat[checked.name] = heat
+
+
+def _make_locators(recipe: Recipe) -> dict[str, Locator]:
+    views = recipe.spec.views.items()
+    return {name: Locator(view.locate, recipe.read) for name, view in views if view.locate}
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from rich.text import Text
 from linewarden.access.credentials import Credentials
 from linewarden.cli.connection import server_errors, with_credentials
 from linewarden.cli.output import errors, printable, results
+from linewarden.cli.starting import loading_for_good
 from linewarden.contract.errors import InputError, Undecidable
 from linewarden.contract.v1.frame_pb2 import Frame
 from linewarden.contract.v1.verdict_pb2 import OUTCOME_OK, Verdict
@@ -57,9 +58,10 @@ def inspect(
 
     Each image is a part. With several views each folder is, its files named after the views.
     """
-    from linewarden.datasets import find_images
-    from linewarden.evaluation.parts import group_parts
-    from linewarden.recipe.load import load_recipe
+    with loading_for_good():
+        from linewarden.datasets import find_images
+        from linewarden.evaluation.parts import group_parts
+        from linewarden.recipe.load import load_recipe
 
     if server is not None and overlays:
         raise InputError("--overlays needs heat maps, which a server does not send")
@@ -111,7 +113,8 @@ def _judge_here(
     from linewarden.inspector import Inspector
     from linewarden.preprocess.decode import encode_png
 
-    inspector = Inspector(recipe, min_confidence=min_confidence)
+    with loading_for_good():
+        inspector = Inspector(recipe, min_confidence=min_confidence)
     if overlays:
         with writing(overlays):
             overlays.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from linewarden.cli.output import errors, results
+from linewarden.cli.starting import loading_for_good
 from linewarden.contract.errors import InputError
 from linewarden.contract.writing import write_whole
 
@@ -38,8 +39,9 @@ def locate(
     x and y are the template's centre, with the centre of the top-left pixel at (0, 0).
     The angle is in degrees counter-clockwise.
     """
-    from linewarden.preprocess.decode import encode_png, read_image
-    from linewarden.preprocess.locate import DEFAULT_MIN_SCORE, Matcher
+    with loading_for_good():
+        from linewarden.preprocess.decode import encode_png, read_image
+        from linewarden.preprocess.locate import DEFAULT_MIN_SCORE, Matcher
 
     if min_score is None:
         min_score = DEFAULT_MIN_SCORE

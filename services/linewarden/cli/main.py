@@ -44,6 +44,8 @@ for name, group in groups.items():
 def main() -> None:
     # So that a class with a Chinese name cannot crash a terminal that is not UTF-8.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    # OpenVINO would import its model converter, which takes longer than all the rest of it.
+    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     try:
         app(prog_name="linewarden")
     except (InputError, OSError) as error:

@@ -1,6 +1,5 @@
 """`linewarden status`."""
 
-import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +8,7 @@ from linewarden.access.credentials import Credentials
 from linewarden.cli.connection import Server, server_errors, with_credentials
 from linewarden.cli.output import printable, results
 from linewarden.contract.address import DEFAULT_ADDRESS
+from linewarden.contract.verdicts import to_json
 
 if TYPE_CHECKING:
     from linewarden.contract.v1.status_pb2 import GetStatusResponse
@@ -25,14 +25,9 @@ def status(
     credentials: Credentials,
 ) -> None:
     """Say which components of a plant or server are unwell, and why. Exits with 1 if any is."""
-    from google.protobuf.json_format import MessageToDict
-
     answer = _ask(server, credentials)
     if as_json:
-        fields = MessageToDict(
-            answer, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
-        )
-        print(json.dumps(fields))
+        typer.echo(to_json(answer).encode())
     else:
         _show(answer)
     raise typer.Exit(0 if answer.well else 1)

@@ -185,9 +185,8 @@ class View(Strict):
 
 
 class Rules(Strict):
-    dispositions: tuple[Name, ...] = Field(
-        default=("scrap", "rework"), min_length=1
-    )  # gravest first
+    # The gravest first.
+    dispositions: tuple[Name, ...] = Field(default=("scrap", "rework"), min_length=1)
     not_decidable: Name = "reinspect"
 
     def knowing(self, *dispositions: str) -> "Rules":
