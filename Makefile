@@ -8,7 +8,7 @@ CLOSED := tests/loopback-only
 # Two files at a time. PyTorch's idle threads would otherwise spin on the other file's core.
 IN_PAIRS := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo install servers browser image test test-deploy test-install quick story-plant chaos soak lint format proto stubs bench bench-labels bench-plant
+.PHONY: demo install servers browser image test test-deploy test-install quick story-plant chaos soak lint format proto stubs bench bench-labels bench-gpu
 
 demo: install ## Train on rendered bottles, and inspect a line of them
 	$(BIN)/linewarden demo
@@ -78,27 +78,28 @@ stubs: .venv/dev.done
 			$$file > build/stubs/$${file##*/}; \
 	done
 
-bench: .venv/dev.done ## Accuracy and speed on the data sets in LINEWARDEN_DATA
-	$(BIN)/python benchmarks/anomaly.py build/bench
-	$(BIN)/python benchmarks/locate.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/inputs.py
-	$(BIN)/python benchmarks/serve.py build/bench/mvtec-screw $(LINEWARDEN_DATA)/mvtec-screw/train/good
+# It is measured without a network, so the anomaly check's backbones are fetched first.
+bench: servers build/peers/done build/bench/neu-det ## Measure beside the peers, and write docs/performance.md
+	$(BIN)/python -c "from linewarden.training.anomaly import backbone as b; \
+		b.load_pretrained(b.LIGHT_WEIGHTS), b.load_pretrained(b.STRONG_WEIGHTS)"
+	PYTHONPATH=tests $(BIN)/python benchmarks/measure.py $(BENCH)
+	$(BIN)/python benchmarks/publish.py
 
-bench-labels: .venv/dev.done build/peers/done ## The detector and classifier beside their peers
-	$(BIN)/python benchmarks/detect.py build/bench $(abspath build/peers/bin/python)
-	$(BIN)/python benchmarks/classify.py build/bench
+bench-labels: build/peers/done build/bench/fasteners build/bench/magnetic-tile-classes ## The other recipes from labels
+	$(CLOSED) $(BIN)/python benchmarks/labels.py build/bench/fasteners build/bench/magnetic-tile-classes
 
-bench-plant: servers build/bench/mvtec-screw ## The plant beside the bare loop and stock Ray Serve
-	$(BIN)/python benchmarks/triton_call.py build/bench/mvtec-screw
-	$(CLOSED) $(BIN)/python benchmarks/plant.py build/bench/mvtec-screw $(LINEWARDEN_DATA)/mvtec-screw/train/good
+bench-gpu: .venv/dev.done ## Train and time every family on a CUDA GPU, and compare its verdicts with the CPU's
+	$(BIN)/python benchmarks/families.py gpu build/bench/gpu $(BENCH)
 
-build/peers/done:
+build/peers/done: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv build/peers
-	build/peers/bin/pip install ultralytics onnx
+	build/peers/bin/pip install --requirement $<
+	HF_HUB_DISABLE_TELEMETRY=1 build/peers/bin/python -c "import timm; \
+		[timm.create_model(name, pretrained=True) for name in ('resnet18', 'wide_resnet50_2')]"
 	touch $@
 
-build/bench/mvtec-screw: | .venv/dev.done
-	$(BIN)/linewarden train $(LINEWARDEN_DATA)/mvtec-screw --out $@
+build/bench/neu-det build/bench/fasteners build/bench/magnetic-tile-classes: | .venv/dev.done
+	$(BIN)/linewarden train $(LINEWARDEN_DATA)/$(@F:-classes=) --out $@
 
 .venv/train.done: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --editable ".[train,plant]"

@@ -1,49 +1,36 @@
-"""Accuracy, cost and GPU agreement of any family on any data set. docs/families.md has the runs.
-
-    python benchmarks/families.py run FAMILY DATA FOLDER [--minutes N] [--scale X]
-    python benchmarks/families.py cost RECIPE DATA      # CPU time from file to verdict
-    python benchmarks/families.py throughput            # the five papers' networks on an idle GPU
-    python benchmarks/families.py demo-set FOLDER       # the demo's bottles as a data set
-
-`run` leaves the recipe in FOLDER, and adds each figure to FOLDER.json as soon as it is known.
-"""
+"""Accuracy, cost and GPU agreement of any family on any data set. docs/families.md has the runs."""
 
 import json
-import threading
+import subprocess
+import sys
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Annotated, Any
 from unittest import mock
 
-import numpy as np
-import simplejpeg
 import torch
 import typer
+from accuracy import disagreement, render_bottles, test_photos
+from gpu import DEVICE, Network, keeping_exports
+from report import table
+from timing import cpu_ms, inspections
 
 from linewarden.datasets import DataSet, hold_out, open_data_set, open_for_evaluation
-from linewarden.demo.render import render_mouth
 from linewarden.evaluation.measure import measure
 from linewarden.evaluation.summary import summarise
 from linewarden.evaluation.truth import group_samples, known_classes
 from linewarden.inference.parity import load_proven, parity_fault
-from linewarden.inference.runtime import Model
-from linewarden.inspector import Inspector
+from linewarden.inference.tiles import reference_tiles
 from linewarden.parallel import cpu_count
-from linewarden.training import fit, loop
-from linewarden.training.families import FAMILIES
-from linewarden.training.job import Job, Sample
-from linewarden.training.options import FAMILY_KINDS, TrainOptions
-from linewarden.training.photos import Photo
-from linewarden.training.plan import Network
+from linewarden.training import fit
+from linewarden.training.options import FAMILY_KINDS, OnProgress, TrainOptions
 from linewarden.training.train import Training, train
 
 LABELS = {"anomaly": "good", "detect": "boxes", "classify": "classes"}
-OUTPUTS = {
-    "anomaly": ("heat", "score"),
-    "detect": ("boxes", "scores", "labels"),
-    "classify": ("probabilities",),
-}
-DEVICE = loop.best_device()
+DATA_SETS = {"anomaly": "mvtec-bottle", "detect": "neu-det", "classify": "magnetic-tile"}
+PRECISIONS = {"gpu_fp32": False, "gpu_fp16": True}  # whether each is in half precision
+OTHER_OUTCOMES = 0.02  # the share of parts that may be judged otherwise than on the CPU
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, help=__doc__)
 
@@ -52,14 +39,15 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, help=__d
 def run(
     family: str,
     data: Path,
-    folder: Path,
+    folder: Annotated[Path, typer.Argument(help="For the recipe. Figures go to FOLDER.json.")],
     minutes: float | None = None,
     epochs: float | None = None,
     scale: float | None = None,
     weights: str | None = None,
-    shrink: float | None = typer.Option(None, help="Reduce the input as a lack of time would."),
-    validation: int | None = typer.Option(None, help="Keep about so many photos for thresholds."),
-    on_torch: bool = typer.Option(DEVICE.type == "cuda", help="Score the network in torch too."),
+    shrink: Annotated[float | None, typer.Option(help="The share of its input's side.")] = None,
+    validation: Annotated[int | None, typer.Option(help="Photos to keep for thresholds.")] = None,
+    on_torch: Annotated[bool, typer.Option(help="Score in torch too.")] = DEVICE.type == "cuda",
+    batch: Annotated[int, typer.Option(help="Of the tiles that are timed in torch.")] = 32,
 ) -> None:
     """Train, then score the test split on the GPU in FP32 and FP16, and as exported on the CPU."""
     figures: dict[str, object] = {}
@@ -74,18 +62,21 @@ def run(
     )
     if shrink:
         mock.patch.object(fit, "_shrink", return_value=shrink).start()
-    with mock.patch.object(loop, "run", wraps=loop.run) as training_loop:  # keeps the network
+    with keeping_exports() as exports:
         training = train(open_labelled(data, family, validation), folder, options, reporter())
     record("training", describe(training))
 
-    recipe, runtimes = training.recipe, {}
-    if on_torch and training_loop.called:
-        network, ((name, card),) = training_loop.call_args.args[0].network, recipe.cards.items()
-        for label, half in (("gpu_fp32", False), ("gpu_fp16", True)):
-            model = as_model(network, card.kind, half)
-            record(f"{label}_parity_fault", parity_fault(recipe, name, model))
+    recipe, runtimes = training.recipe, {"cpu": load_proven}
+    if on_torch:
+        network, (name,) = Network(exports), recipe.cards
+        tile = reference_tiles(recipe, name)[0]
+        record("tile", f"{tile.shape[1]}x{tile.shape[0]}")
+        record("tiles_a_second", round(network.tiles_a_second(tile, batch)))
+        for label, half in PRECISIONS.items():
+            model = network.as_model(half)
+            if recipe.cards[name].precision == "float":  # torch's network was never rounded to int8
+                record(f"{label}_parity_fault", parity_fault(recipe, name, model))
             runtimes[label] = lambda *_, model=model: model
-    runtimes["cpu"] = load_proven
 
     labelled = open_for_evaluation(data, None, known_classes(recipe))
     samples, verdicts = group_samples(labelled.photos, recipe), {}
@@ -93,51 +84,47 @@ def run(
         measurement = measure(recipe, samples, load_model=load_model)
         verdicts[label] = [case.verdict for case in measurement.cases]
         record(label, asdict(summarise(recipe, labelled, measurement)))
-    for label in sorted(verdicts.keys() - {"cpu"}):
-        record(f"{label}_against_cpu", disagreement(verdicts[label], verdicts["cpu"]))
+        if label != "cpu":
+            record(f"{label}_against_cpu", disagreement(verdicts[label], verdicts["cpu"]))
+
+
+@app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+def gpu(
+    context: typer.Context,
+    folder: Path,
+    data: Annotated[Path, typer.Option(envvar="LINEWARDEN_DATA", exists=True)],
+    family: Annotated[list[str] | None, typer.Option(help="By default, every one.")] = None,
+    on_cpu: Annotated[bool, typer.Option(help="Only to try this script.")] = False,
+) -> None:
+    """`run` each family at its full input size, with any other options. Exits 1 on a fault."""
+    if DEVICE.type != "cuda" and not on_cpu:
+        sys.exit("This needs a CUDA GPU, and PyTorch finds none.")
+    folder.mkdir(parents=True, exist_ok=True)
+    options = "--on-torch", "--shrink", "1", "--minutes", "3", "--validation", "48", *context.args
+    rows = []
+    for name in family or FAMILY_KINDS:
+        data_set = data / ("fasteners" if name == "ssd-rfb" else DATA_SETS[FAMILY_KINDS[name]])
+        command = sys.executable, __file__, "run", name, data_set, folder / name, *options
+        if subprocess.run(command).returncode:
+            rows.append([name, *[""] * 5, "it failed"])
+        else:
+            rows.append([name, *gpu_row(json.loads((folder / f"{name}.json").read_text()))])
+    headings = "family | training | tile | tiles a second, FP16 | outcomes unlike the CPU's, FP32"
+    print(f"\nOn {device_name()}:\n\n{table(f'{headings} | FP16 | faults', rows)}")
+    sys.exit(any(row[-1] != "none" for row in rows))
 
 
 @app.command()
 def cost(recipe: Path, data: Path, photos: int = 20) -> None:
-    """Milliseconds of CPU time for a part, over all threads, once warm."""
-    inspector = Inspector(recipe)
-    every = open_for_evaluation(data, None, known_classes(inspector.recipe)).photos
-    paths = [photo.path for photo in every[:: max(1, len(every) // photos)][:photos]]
-    inspector.inspect(paths[0])
-    start = time.process_time()
-    for path in paths:
-        inspector.inspect(path)
-    print(f"{1000 * (time.process_time() - start) / len(paths):.1f}")
-
-
-@app.command()
-def throughput(batch: int = 32, seconds: float = 1, resnet: str = "", vgg: str = "") -> None:
-    """Tiles a second in FP16, from pixels in the host's memory to outputs there."""
-    photo = Photo(Path("blank"), (640, 640), 0, lambda: np.zeros((640, 640), np.uint8))
-    sample = Sample(photo, np.array([0]), np.array([[0, 0, 320, 320]], np.float32))
-    weights = {"ssd-gc": resnet, "ssd-rfb": vgg, "faster-rcnn": vgg}
-    for family in (name for name, each in FAMILIES.items() if each.module.startswith("papers")):
-        plan = fit.make_plan(family, Job([sample], [], 6, weights.get(family)))
-        network = plan.network.to(DEVICE, memory_format=torch.channels_last).eval()
-        tiles = torch.randint(256, (batch, *plan.input.size, 3), dtype=torch.uint8)
-        infer(network, tiles, half=True)
-        start, count = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < seconds:
-            infer(network, tiles, half=True)
-            count += batch
-        print(f"| {family} | {plan.input.size} | {count / elapsed:.0f} |", flush=True)
+    """Milliseconds of CPU time from file to verdict, over all threads, once warm."""
+    print(f"{cpu_ms(inspections(recipe, test_photos(recipe, data, photos))):.1f}")
 
 
 @app.command()
 def demo_set(folder: Path, good: int = 300, bad: int = 50) -> None:
-    """Good bottles for training, and other ones for the test. Most carry water drops."""
-    sets = [("train/good", None, good), ("test/good", None, good)]
-    sets += [(f"test/{defect}", defect, bad) for defect in ("chip", "crack")]
-    for index, (name, defect, count) in enumerate(sets):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-        for seed in range(100_000 * index, 100_000 * index + count):
-            image = render_mouth(seed, defect).image
-            (folder / name / f"{seed}.jpg").write_bytes(simplejpeg.encode_jpeg(image, 92))
+    """The demo's bottles as a data set. Most carry water drops."""
+    render_bottles(folder, "train", {"good": good})
+    render_bottles(folder, "test", {"good": good, "chip": bad, "crack": bad})
 
 
 def open_labelled(data: Path, family: str, validation: int | None) -> DataSet | list[Path]:
@@ -150,7 +137,7 @@ def open_labelled(data: Path, family: str, validation: int | None) -> DataSet | 
     return replace(opened, train=(*opened.train, *rest), validation=tuple(held))
 
 
-def reporter():
+def reporter() -> OnProgress:
     last = 0.0
 
     def progress(doing: str, done: float) -> None:
@@ -162,10 +149,14 @@ def reporter():
     return progress
 
 
+def device_name() -> str:
+    return torch.cuda.get_device_name() if DEVICE.type == "cuda" else "the CPU"
+
+
 def describe(training: Training) -> dict[str, object]:
     fitted = training.learnt.fitted
     return {
-        "device": torch.cuda.get_device_name() if DEVICE.type == "cuda" else "CPU",
+        "device": device_name(),
         "cores": cpu_count(),
         "seconds": round(training.seconds),
         "cpu_seconds": round(time.process_time()),
@@ -177,38 +168,18 @@ def describe(training: Training) -> dict[str, object]:
     }
 
 
-def infer(network: Network, tiles: torch.Tensor, half: bool) -> list[np.ndarray]:
-    with torch.no_grad(), torch.autocast(DEVICE.type, torch.float16, enabled=half):
-        outputs = network(tiles.to(DEVICE))
-    return [each.cpu().numpy() for each in (outputs if isinstance(outputs, tuple) else [outputs])]
-
-
-def as_model(network: Network, kind: str, half: bool) -> Model:
-    torch.backends.cudnn.allow_tf32 = False
-    network.to(DEVICE)
-    lock = threading.Lock()
-
-    def model(tile: np.ndarray) -> dict[str, np.ndarray]:
-        with lock:
-            outputs = infer(network, torch.tensor(tile[None]), half)
-        return {name: output[0] for name, output in zip(OUTPUTS[kind], outputs, strict=True)}
-
-    return model
-
-
-def disagreement(verdicts: list, references: list) -> dict[str, float]:
-    pairs = list(zip(verdicts, references, strict=True))
-    scores = [
-        abs(ours.score - theirs.score)
-        for verdict, reference in pairs
-        for ours, theirs in zip(verdict.views[0].checks, reference.views[0].checks, strict=False)
+def gpu_row(figures: dict[str, Any]) -> list[object]:
+    training, compared = figures["training"], [figures[f"{p}_against_cpu"] for p in PRECISIONS]
+    faults = [figures.get(f"{p}_parity_fault") for p in PRECISIONS]
+    if any(each["other_outcomes"] > OTHER_OUTCOMES * each["parts"] for each in compared):
+        faults.append("too many other outcomes")
+    return [
+        f"{training['steps']:,} steps in " * bool(training["steps"]) + f"{training['seconds']} s",
+        figures["tile"],
+        f"{figures['tiles_a_second']:,}",
+        *("{other_outcomes} of {parts}".format(**each) for each in compared),
+        "; ".join(filter(None, faults)) or "none",
     ]
-    return {
-        "parts": len(pairs),
-        "other_outcomes": sum(verdict.outcome != reference.outcome for verdict, reference in pairs),
-        "median_score_difference": float(np.median(scores)),
-        "largest_score_difference": max(scores),
-    }
 
 
 if __name__ == "__main__":

@@ -18,13 +18,12 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from driving import cpu_times, started
+from driving import cpu_times, role_of, started
 
 from linewarden.access.credentials import Credentials
 from linewarden.contract.verdicts import outcome_name
 from linewarden.demo.line import Part, Truth
 from linewarden.gateway.client import AsyncClient
-from plant import role_of
 from support.access import Authority, grant
 
 CASES: list[tuple[Truth, float]] = [("good", 0), ("good", 1), ("good", 5), ("chip", 0), ("chip", 5)]

@@ -1,6 +1,6 @@
 """The plant's stages as Ray Serve's guide would chain them, to measure the plant against.
 
-    python benchmarks/stock_serve.py RECIPE --data FOLDER
+    python benchmarks/peers/stock_serve.py RECIPE --data FOLDER
 
 Serve's gRPC proxy calls an ingress, which calls preprocess, which calls the model, and then the
 aggregator. The stages run the plant's own code, and the model runs on OpenVINO in its deployment.
