@@ -26,7 +26,6 @@ _SURROUND = 3 * _CELL  # pixels around a real defect that say where it may be pa
 _ZOOM = 1.25  # a pasted defect is up to so many times larger or smaller
 _GREY = 0.1  # and its gain differs by up to this share, its level by this share of 100
 
-# (share, shape, fill)
 _SURFACE_KINDS: list[tuple[float, Shape, Fill]] = [
     (6, marks.spot, marks.shade),
     (3, marks.spot, marks.stain),

@@ -29,13 +29,13 @@ _LEAST_SHIFT = 6.0  # a cell lies about 16 from the mean; room for the light to 
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedHead:
     evidence: Evidence
     max_shift: float  # see `Head`
     suspects: list[Photo]  # left out, because they look defective
 
 
-def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: int) -> Fitted:
+def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: int) -> FittedHead:
     torch.manual_seed(seed)
     sampler = TileSampler(split.fit, spec, seed)
     count = min(sampler.count_for(work.good_pixels), _MAX_PASSES * sampler.tiles_per_pass)
@@ -73,7 +73,7 @@ def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: i
     defective, weights = map(torch.cat, zip(*painted, strict=True))
     classifier = maths.fit_classifier(good, defective, weights, work.steps)
     allowances = maths.allowances(bank, groups[tile_of[chosen]])
-    return Fitted(
+    return FittedHead(
         Evidence(embed, bank, allowances, classifier), max(_LEAST_SHIFT, *shifts), suspects
     )
 

@@ -7,6 +7,8 @@ from torch import Tensor
 from torchvision.models.detection._utils import BoxCoder
 from torchvision.models.detection.image_list import ImageList
 
+from linewarden.training.detect.cells import pick
+
 _CANDIDATES = 1000
 
 
@@ -27,11 +29,6 @@ def shifted(anchors: Tensor, offsets: Tensor, coder: BoxCoder) -> Tensor:
     centre = (low + high) / 2 + (high - low) * move / coder.weights[0]
     reach = (high - low) / 2 * (grow / coder.weights[2]).clamp(max=coder.bbox_xform_clip).exp()
     return torch.cat([centre - reach, centre + reach], -1)
-
-
-def pick(boxes: Tensor, places: Tensor) -> Tensor:
-    """(n, k, 4) from (n, m, 4), at each tile's own (n, k) places."""
-    return boxes.gather(1, places.unsqueeze(2).expand(-1, -1, 4))
 
 
 def best_candidates(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:

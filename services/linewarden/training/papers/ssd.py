@@ -9,7 +9,8 @@ from torchvision.models.detection._utils import BoxCoder
 from torchvision.models.detection.anchor_utils import DefaultBoxGenerator
 from torchvision.ops import box_iou
 
-from linewarden.training.papers.boxes import lay_out, pick, shifted
+from linewarden.training.detect.cells import pick
+from linewarden.training.papers.boxes import lay_out, shifted
 from linewarden.training.plan import Batch
 
 CODER = BoxCoder((10, 10, 5, 5))

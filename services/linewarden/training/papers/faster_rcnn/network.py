@@ -11,7 +11,8 @@ from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import MultiScaleRoIAlign, roi_align
 
-from linewarden.training.papers.boxes import best_candidates, lay_out, pick, shifted
+from linewarden.training.detect.cells import pick
+from linewarden.training.papers.boxes import best_candidates, lay_out, shifted
 from linewarden.training.plan import Batch, Network
 
 STRIDE = 16
