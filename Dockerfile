@@ -1,5 +1,5 @@
-# docker build -t linewarden:0.2.0 .                            everything that a plant runs, and no torch
-# docker build -t linewarden-train:0.2.0 --target training .    the same, and `train`
+# docker build -t linewarden:0.3.0 .                            everything that a plant runs, and no torch
+# docker build -t linewarden-train:0.3.0 --target training .    the same, and `train`
 
 FROM python:3.11-slim-bookworm AS build
 ENV PATH=/opt/linewarden/bin:$PATH PIP_NO_CACHE_DIR=1 LINEWARDEN_TOOLS=/opt/linewarden/tools
@@ -20,7 +20,7 @@ RUN python -m linewarden.plant.servers \
 FROM python:3.11-slim-bookworm AS base
 # The root may be read-only: a service writes to /data and /tmp alone.
 ENV PATH=/opt/linewarden/bin:$PATH LINEWARDEN_TOOLS=/opt/linewarden/tools LINEWARDEN_FOLDER=/data \
-    HOME=/tmp USER=linewarden NUMBA_CACHE_DIR=/tmp/numba OPENBLAS_NUM_THREADS=1 PYTHONUNBUFFERED=1
+    HOME=/tmp USER=linewarden XDG_CACHE_HOME=/tmp OPENBLAS_NUM_THREADS=1 PYTHONUNBUFFERED=1
 COPY --from=build /opt/linewarden /opt/linewarden
 # A new Docker volume takes the owner of the folder that it covers.
 RUN install -d -m 700 -o 10001 -g 10001 /data /secrets

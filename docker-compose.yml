@@ -16,7 +16,7 @@ x-confined: &confined
 
 x-linewarden: &linewarden
   <<: *confined
-  image: ${LINEWARDEN_IMAGE:-linewarden:0.2.0}
+  image: ${LINEWARDEN_IMAGE:-linewarden:0.3.0}
   pull_policy: never  # it is built here, or loaded: no registry has it under that name
   depends_on:
     secrets: {condition: service_completed_successfully}
@@ -219,7 +219,7 @@ services:
 
   minio:
     <<: *linewarden
-    image: ${MINIO_IMAGE:-${LINEWARDEN_IMAGE:-linewarden:0.2.0}}
+    image: ${MINIO_IMAGE:-${LINEWARDEN_IMAGE:-linewarden:0.3.0}}
     entrypoint: [minio, server, --quiet, --address, ":9000", /data/buckets]
     environment:
       HOME: /tmp

@@ -15,6 +15,12 @@ pytestmark = pytest.mark.slow
 OF_DEBIAN = {"bash", "sh", "sleep", "test"}
 OF_NVIDIA = {"tritonserver"}
 CALLED_INDIRECTLY = {"ray", "redis-server", "redis-cli", "redis-check-rdb"}  # by KubeRay, redis.sh
+IF_IT_COMPILES = """
+import sys, numpy
+from linewarden.preprocess.locate.overlap import Footprint
+Footprint(numpy.eye(2)).overlaps(numpy.ones(4), numpy.ones((1, 4)))
+print("numba" in sys.modules)
+"""
 
 
 @pytest.fixture
@@ -58,8 +64,9 @@ def test_it_has_no_torch_and_no_source_tree(container, image):
         container.execute("linewarden", "train", "/tmp", "--out", "/tmp/recipe")
 
 
-def test_its_compiled_loops_have_a_cache_on_a_read_only_root(container):
-    container.execute("python", "-c", "import linewarden.preprocess.locate.matcher")
+def test_its_loops_are_compiled_once_under_a_read_only_root_and_home(container):
+    runs = [container.execute("python", "-c", IF_IT_COMPILES, HOME="/etc") for _ in range(2)]
+    assert runs == [b"True\n", b"False\n"]
 
 
 def test_versions_agree(container):
