@@ -56,8 +56,8 @@ def serve(
 
     from linewarden.archive.layout import OK_SAMPLE
     from linewarden.gateway.capacity import Capacity
-    from linewarden.gateway.chores import spare_collections
     from linewarden.gateway.console import console_address
+    from linewarden.gateway.memory import settle_in, share_heaps
     from linewarden.gateway.server import serving
     from linewarden.observe.logs import start_logging
     from linewarden.observe.traces import start_tracing
@@ -76,7 +76,7 @@ def serve(
     async def run() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
         async with server as address:
-            spare_collections()
+            settle_in()
             for number in _STOP_SIGNALS:
                 loop.add_signal_handler(number, stop.set)
             results.print(f"listening on {address}")
@@ -85,6 +85,7 @@ def serve(
                 loop.remove_signal_handler(number)
                 signal.signal(number, signal.SIG_DFL)
 
+    share_heaps()
     start_logging("serve")
     start_tracing("serve")
     uvloop.run(run())

@@ -1,7 +1,6 @@
 """Work in a server's background, which outlasts whatever it depends on being down."""
 
 import asyncio
-import gc
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
@@ -60,14 +59,6 @@ async def finish(chore: Callable[[], Awaitable[None]], doing: str) -> None:
         await asyncio.wait_for(chore(), _FINISH_S)
     except TimeoutError:
         log.warning("stopped before %s was done: the next start takes it up", doing)
-
-
-def spare_collections() -> None:
-    """For a process that is about to take parts: what it has loaded is never searched for cycles.
-
-    Otherwise each full collection stops every thread for a tenth of a second.
-    """
-    gc.freeze()
 
 
 def _report_crash(task: asyncio.Task[None]) -> None:

@@ -11,7 +11,7 @@ from ray import serve
 from ray.serve._private import replica as serve_replica
 from ray.serve.config import AutoscalingContext
 
-from linewarden.gateway.chores import spare_collections
+from linewarden.gateway.memory import settle_in
 from linewarden.observe.logs import start_logging
 from linewarden.observe.traces import start_tracing
 from linewarden.plant.load import Load
@@ -54,7 +54,7 @@ class StageReplica:
         # From the node's environment: each node names its own Triton, and Ray sees no secret.
         self._replica = Replica(stage, Settings.read())
         await self._replica.ready()
-        spare_collections()
+        settle_in()
 
     async def check_health(self) -> None:
         self._replica.check()

@@ -16,7 +16,8 @@ from pathlib import Path
 import uvloop
 from pydantic import SecretStr
 
-from linewarden.gateway.chores import persist, spare_collections
+from linewarden.gateway.chores import persist
+from linewarden.gateway.memory import settle_in
 from linewarden.observe.logs import start_logging
 from linewarden.observe.traces import start_tracing
 from linewarden.plant.replica import Replica
@@ -50,7 +51,7 @@ def run_service(name: str) -> None:
 async def _listen(serving: AbstractAsyncContextManager[str]) -> None:
     stop = asyncio.Event()
     async with serving as address:
-        spare_collections()
+        settle_in()
         _announce(f"listening on {address}", _from_signal(stop.set))
         await stop.wait()
 
@@ -58,7 +59,7 @@ async def _listen(serving: AbstractAsyncContextManager[str]) -> None:
 async def _stage(name: str, settings: Settings) -> None:
     replica = Replica(name, settings)
     await replica.ready()
-    spare_collections()
+    settle_in()
     _announce(f"{name} is ready", _from_signal(replica.drain))
     await replica.task
 
