@@ -53,6 +53,10 @@ def trial_work(share_of_finest: float, effort: float) -> Work:
     return Work(pixels, pixels, 2048, _steps(400, effort), structural=False)
 
 
+def narrowing_pixels(effort: float) -> float:
+    return 2e6 * min(effort, 1.5)
+
+
 def full_work(effort: float) -> Work:
     return Work(55e6 * effort, 80e6 * effort, 4096, min(_steps(3500, effort), 2200))
 
