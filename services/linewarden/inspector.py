@@ -41,6 +41,9 @@ class Examination:
 class Inspector:
     """A recipe, loaded and proven on this machine. One serves any number of threads.
 
+    Making one holds OpenCV to a thread a call, in the whole process: parts run side by side, and
+    OpenCV's own threads would spin between its calls.
+
     >>> verdict = Inspector("recipes/bottle").inspect("photo.jpg", part_id="A7")
     """
 
@@ -57,7 +60,7 @@ class Inspector:
         if min_confidence is not None and not 0 <= min_confidence <= 1:
             raise InputError(f"a minimum confidence is from 0 to 1, not {min_confidence}")
         self.recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-        cv2.setNumThreads(1)  # parts run side by side, and OpenCV's own threads spin between calls
+        cv2.setNumThreads(1)
         with ThreadPoolExecutor(1) as aside:  # a model compiles without the GIL
             locators = aside.submit(_make_locators, self.recipe)
             models = {name: load_model(self.recipe, name) for name in self.recipe.cards}

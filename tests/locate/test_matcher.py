@@ -186,3 +186,14 @@ def test_any_pixels_give_matches_or_a_refusal(seed, sides):
 def test_bad_input_is_named(template, options, message):
     with pytest.raises(InputError, match=message):
         Matcher(template, **options)
+
+
+def test_small_parts_are_found_all_over_a_large_frame():
+    """Its search goes in bands, and takes the upper and the lower half together."""
+    part, scene = polygon(1), belt(1280, 700)
+    poses = [Pose(40 + 75 * i, 30 + 40 * i, 23 * i) for i in range(17)]
+    for pose in poses:
+        scene = paint(scene, part, 24, pose)
+    matches = Matcher(template_of(part, 24)).find(scene, limit=None)
+    for match, pose in zip(sorted(matches, key=lambda match: match.pose.x), poses, strict=True):
+        assert_at(match, pose, 0.3, 1.0)

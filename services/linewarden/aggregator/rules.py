@@ -1,6 +1,7 @@
 """A part is bad until every check of every view has passed it."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Iterable
 
@@ -32,7 +33,7 @@ def decide(recipe: Recipe, results: Iterable[ViewResult]) -> Verdict:
     spec = recipe.spec
     by_name = {result.name: result for result in results}
     verdict = Verdict(recipe=spec.name, recipe_version=recipe.version)
-    verdict.decide_time.GetCurrentTime()
+    verdict.decide_time.FromMicroseconds(time.time_ns() // 1000)
     for name, view in spec.views.items():
         verdict.views.append(
             by_name.get(name) or undecided_view(name, CAUSE_MISSING_VIEW, "the view is missing")

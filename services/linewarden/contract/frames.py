@@ -85,5 +85,6 @@ def _raw_frame(pixels: NDArray[Any]) -> Frame:
             f"uint8, not {pixels.shape} of {pixels.dtype}"
         )
     height, width = pixels.shape[:2]
-    raw = RawPixels(format=pixel_format, width=width, height=height, data=pixels.tobytes())
-    return Frame(raw=raw)
+    frame = Frame(raw=RawPixels(format=pixel_format, width=width, height=height))
+    frame.raw.data = pixels.tobytes()  # in place, as a message is copied into its parent
+    return frame

@@ -17,6 +17,7 @@ from linewarden.preprocess.encoded import decode_file
 from linewarden.preprocess.raw import unpack
 
 _GREY_TOLERANCE = 2  # levels by which a lossy codec can tint a grey picture
+_ROWS_BYTES = 2**16  # looked at together, within the cache
 _DOUBTFUL_BITS = 14  # a 16-bit frame that needs no more is either dark, or of a camera with so few
 _MAX_STRAYS = 64  # pixels that are stuck, or in which a camera stamps its time and frame count
 _DECLARE = "`train --bits`, `frame.bits` in recipe.yaml, or `significant_bits` of raw pixels"
@@ -85,12 +86,15 @@ def _is_widened(pixels: NDArray[Any]) -> bool:
 
 
 def _drop_idle_channels(image: Image) -> Image:
-    # A coarse look settles nearly every colour frame at no cost.
-    if image.ndim == 2 or _shows_colour(image[::48, ::48]) or _shows_colour(image):
+    if image.ndim == 2:
         return image
-    return np.ascontiguousarray(image[..., 1])
+    # A few rows from all over the frame at a time, of which the first settle nearly any in colour.
+    count = min(len(image), 1 + image.size // _ROWS_BYTES)
+    if any(_shows_colour(image[first::count]) for first in range(count)):
+        return image
+    return cast(Image, cv2.extractChannel(image, 1))
 
 
 def _shows_colour(image: Image) -> bool:
-    red, green, blue = cv2.split(image)
-    return max(cv2.norm(green, other, cv2.NORM_INF) for other in (red, blue)) > _GREY_TOLERANCE
+    grey = cv2.cvtColor(cv2.extractChannel(image, 1), cv2.COLOR_GRAY2RGB)
+    return cv2.norm(image, grey, cv2.NORM_INF) > _GREY_TOLERANCE

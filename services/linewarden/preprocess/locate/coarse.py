@@ -3,7 +3,8 @@
 The scene becomes one plane of bytes for each of 16 directions, saying how well each pixel agrees
 with it. A posed model's scores at all positions are then a sum of shifted planes, which the CPU
 adds a whole vector at a time. Edges are a few pixels wide, so every second position is enough:
-planes are split by the parity of x and y to keep those positions side by side in memory.
+planes are split by the parity of x and y to keep those positions side by side in memory. Memory is
+what limits the sums, so a byte holds two responses: one from each half of the scene.
 """
 
 import math
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
-from linewarden.preprocess.locate.jit import inlined, kernel
+from linewarden.preprocess.locate.jit import CACHE_LINE, aligned, helper, kernel
 from linewarden.preprocess.locate.poses import Floats
 
 DIRECTIONS = 16
@@ -22,7 +23,7 @@ FULL = 5  # a point's highest response
 POINTS = 48  # POINTS * FULL fits a byte
 STEP = 2.2  # pixels that the outer points move from one angle or scale to the next
 SECTOR = math.radians(90)
-BAND = 8192  # positions whose planes are made at a time, at least, to stay in the cache
+BAND = 4096  # positions whose planes are made at a time, at least, to stay in the cache
 BLOCK = 2048  # and summed at a time
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -67,41 +68,48 @@ def search(
     height, width = image.shape[0] // 2, image.shape[1] // 2
     size = height * width
     # A tap beyond the scene's side reads the other side. The fit that follows is not fooled.
-    margin = stencils.reach * (width + 1)
-    gradients = np.zeros((2, 4, size + 2 * margin), np.uint8)
+    margin, half = _whole_lines(stencils.reach * (width + 1)), _whole_lines(size / 2)
+    gradients = np.zeros((2, 4, margin + 2 * half + margin), np.uint8)
     dx, dy = cv2.spatialGradient(image)
-    _measure(np.asarray(dx), np.asarray(dy), 8 * floor, gradients)
+    _measure(np.asarray(dx), np.asarray(dy), 8 * floor, margin, gradients)
 
-    band = min(size, max(BAND, 2 * margin))
-    planes = np.empty((4 * DIRECTIONS, band + 2 * margin), np.uint8)
-    starts = np.empty(stencils.taps.shape[:2], np.uint64)
-    shape = stencils.sectors[-1] + 1, size
-    best, which = np.zeros(shape, np.uint8), np.zeros(shape, np.uint16)
-    total = np.empty(BLOCK, np.uint8)
-    _score(gradients, width, stencils.taps, stencils.sectors, planes, starts, total, best, which)
+    band = min(half, max(BAND, margin))
+    planes = aligned((4 * DIRECTIONS, margin + band + margin), np.uint8)
+    starts = (stencils.taps @ np.array([planes.shape[1], width, 1]) + margin).view(np.uint64)
+    shape = stencils.sectors[-1] + 1, 2 * half
+    best, which = aligned(shape, np.uint8), aligned(shape, np.uint16)
+    best[:] = which[:] = 0
+    totals = aligned((2, BLOCK), np.uint8)
+    _score(gradients, planes, starts, stencils.sectors, totals, best, which)
 
-    sums = best.ravel()
+    sums = best[:, :size].ravel()
     around = cv2.dilate(sums.reshape(-1, width), _NEIGHBOURS).ravel()
     peaks = np.flatnonzero((sums == around) & (sums > int(min_score * FULL * POINTS)))
     peaks = peaks[np.argsort(~sums[peaks], kind="stable")[:count]]
+    sectors, places = np.divmod(peaks, size)
     poses = np.empty((len(peaks), 4))
-    poses[:, 1], poses[:, 0] = np.divmod(peaks % size, width)
+    poses[:, 1], poses[:, 0] = np.divmod(places, width)
     poses[:, :2] *= 2 / factor
-    poses[:, 2:] = stencils.poses[which.ravel()[peaks]]
+    poses[:, 2:] = stencils.poses[which[sectors, places]]
     return poses
 
 
+def _whole_lines(length: float) -> int:
+    return math.ceil(length / CACHE_LINE) * CACHE_LINE
+
+
 @kernel
-def _measure(dx: NDArray[np.int16], dy: NDArray[np.int16], floor: float, gradients: Image) -> None:
-    """Each pixel's angle and the most that it may respond, by parity and between the margins."""
+def _measure(
+    dx: NDArray[np.int16], dy: NDArray[np.int16], floor: float, margin: float, gradients: Image
+) -> None:
+    """Each pixel's angle and the most that it may respond, by parity and after the margin."""
     height, width = dx.shape[0] // 2, dx.shape[1] // 2
-    margin = (gradients.shape[2] - height * width) // 2
     f32 = np.float32
     for y in range(2 * height):
         for parity in range(2):
             angles, limits = gradients[0, y % 2 * 2 + parity], gradients[1, y % 2 * 2 + parity]
             for x in range(width):
-                column, at = np.uint64(2 * x + parity), np.uint64(margin + y // 2 * width + x)
+                column, at = np.uint64(2 * x + parity), np.uint64(int(margin) + y // 2 * width + x)
                 gx, gy = f32(dx[y, column]), f32(dy[y, column])
                 length = abs(gx) + abs(gy) + f32(1e-3)
                 # The angle in 256ths of a turn, to within 4 degrees.
@@ -114,55 +122,62 @@ def _measure(dx: NDArray[np.int16], dy: NDArray[np.int16], floor: float, gradien
 @kernel
 def _score(
     gradients: Image,
-    width: float,
-    taps: NDArray[np.int64],
-    sectors: NDArray[np.int64],
     planes: Image,
     starts: NDArray[np.uint64],
-    total: Image,
+    sectors: NDArray[np.int64],
+    totals: Image,
     best: Image,
     which: NDArray[np.uint16],
 ) -> None:
     """For each sector and position, the best sum of responses and the stencil that gave it."""
-    size, length = best.shape[1], planes.shape[1]
-    margin = (gradients.shape[2] - size) // 2
-    for stencil in range(len(taps)):
-        for k in range(POINTS):
-            tap = taps[stencil, k]
-            starts[stencil, k] = tap[0] * length + margin + tap[1] * int(width) + tap[2]
+    half, margins = best.shape[1] // 2, gradients.shape[2] - best.shape[1]
     band = 0
-    while band < size:
-        end = min(band + length - 2 * margin, size)
-        _respond(gradients, band, end + 2 * margin, planes)
+    while band < half:
+        end = min(band + planes.shape[1] - margins, half)
+        _respond(gradients, band, end + margins, half, planes)
         for first in range(band, end, BLOCK):
             count = min(BLOCK, end - first)
             for stencil in range(len(starts)):
-                _add_up(planes[0][first - band :], starts[stencil], total, count)
-                leader, winner = best[sectors[stencil]][first:], which[sectors[stencil]][first:]
-                for i in range(count):
-                    winner[i] = np.uint16(stencil) if total[i] > leader[i] else winner[i]
-                    leader[i] = max(total[i], leader[i])
+                _add_up(planes[0][first - band :], starts[stencil], count, totals[0], totals[1])
+                for k in range(2):
+                    total, at, sector = totals[k], first + k * half, sectors[stencil]
+                    leader, winner = best[sector][at:], which[sector][at:]
+                    for i in range(count):
+                        # Stencils only rise, so this needs no branch.
+                        winner[i] = max(winner[i], np.uint16(stencil * (total[i] > leader[i])))
+                        leader[i] = max(total[i], leader[i])
         band = end
 
 
-@inlined
-def _respond(gradients: Image, first: int, end: int, planes: Image) -> None:
-    """Fill `planes`, which go by direction and then by parity, for these positions."""
+@helper
+def _respond(gradients: Image, first: int, end: int, half: int, planes: Image) -> None:
+    """Fill `planes`, which go by direction and then by parity, for these positions of each half."""
     for index in range(len(planes)):
         plane, aim = planes[index], np.uint8(index // 4 * 256 // DIRECTIONS)
         angles, limits = gradients[0, index % 4][first:], gradients[1, index % 4][first:]
         for i in range(end - first):
-            off = min(np.uint8(angles[i] - aim), np.uint8(aim - angles[i]), np.uint8(32))
-            plane[i] = min(np.uint8(np.uint8(32 - off) >> 2), limits[i])
+            j = np.uint64(i + half)
+            low, high = _response(angles[i], limits[i], aim), _response(angles[j], limits[j], aim)
+            plane[i] = low + 16 * high
 
 
-@inlined
-def _add_up(p: Image, starts: NDArray[np.uint64], total: Image, count: int) -> None:
+@helper
+def _response(angle: np.uint8, limit: np.uint8, aim: np.uint8) -> np.uint8:
+    off = min(np.uint8(angle - aim), np.uint8(aim - angle), np.uint8(32))
+    return min(np.uint8(np.uint8(32 - off) >> 2), limit)
+
+
+@helper
+def _add_up(p: Image, starts: NDArray[np.uint64], count: int, low: Image, high: Image) -> None:
+    """One stencil's sums in each half of the scene. Three responses still fit in four bits."""
     for i in range(count):
-        total[i] = 0
+        low[i] = high[i] = 0
     for k in range(0, POINTS, 6):
         s = starts[k:]
         a, b, c, d, e, f = s[0], s[1], s[2], s[3], s[4], s[5]
         for i in range(count):
             j = np.uint64(i)
-            total[i] += p[a + j] + p[b + j] + p[c + j] + p[d + j] + p[e + j] + p[f + j]
+            some = np.uint8(p[a + j] + p[b + j] + p[c + j])
+            more = np.uint8(p[d + j] + p[e + j] + p[f + j])
+            low[i] += (some & 15) + (more & 15)
+            high[i] += (some >> 4) + (more >> 4)

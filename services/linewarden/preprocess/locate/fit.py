@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
-from linewarden.preprocess.locate.jit import inlined, kernel
+from linewarden.preprocess.locate.jit import aligned, helper, kernel
 from linewarden.preprocess.locate.poses import Floats
 from linewarden.preprocess.locate.probe import (
     ASKEW,
@@ -41,7 +41,7 @@ def fit(
     each of `cutoffs`, which ignores edges further off than that many pixels. A pose is given up
     when a step leaves its score below `hopeless`.
     """
-    scores, work = np.empty(len(poses)), np.empty(1, _QUICK)
+    scores, work = np.empty(len(poses)), aligned((1,), _QUICK)
     _fit(image, factor, floor, points, poses, bounds, cutoffs, hopeless, scores, work)
     return scores
 
@@ -80,7 +80,7 @@ def _fit(
                 break
 
 
-@inlined
+@helper
 def _step(work: Any, count: int, cutoff: float, radius: float, bounds: Floats) -> Any:
     """The motion that best cancels the offsets: x, y, turn and growth, as pixels at `radius`."""
     real = work.x.dtype.type

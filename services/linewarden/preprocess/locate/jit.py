@@ -4,12 +4,13 @@ Numba's own cache takes all of Numba to read, which costs every process 0.4 s an
 kernel is compiled as a C function, and its machine code is kept in a file that LLVM alone can load.
 
 A kernel takes C-contiguous arrays and floats, and writes its results into the arrays. It cannot
-allocate or raise, and it runs without the GIL or bounds checks. It may call `inlined` functions,
+allocate or raise, and it runs without the GIL or bounds checks. It may call `helper` functions,
 and use constants, of this folder alone: its code is made anew only when a file here changes.
 """
 
 import ctypes
 import hashlib
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from linewarden.contract.errors import InputError
 from linewarden.contract.writing import write_whole
@@ -29,18 +31,30 @@ Arguments = ParamSpec("Arguments")
 Function = TypeVar("Function", bound=Callable[..., Any])
 Signature: TypeAlias = tuple[tuple[np.dtype[Any], int], ...]  # dtype and ndim, of each argument
 
+CACHE_LINE = 64  # bytes
+
 _FLOAT = np.dtype(np.float64), 0
 # Not all of fast math: its approximate roots and reciprocals differ from one CPU to another.
 _MATH = {"nnan", "ninf", "nsz", "contract", "reassoc"}
-_OPTIONS = {"fastmath": _MATH, "error_model": "numpy", "forceinline": True}
+_OPTIONS = {"fastmath": _MATH, "error_model": "numpy"}
 _HERE = Path(__file__).parent
-_FOLDERS = _HERE / "__pycache__", Path(os.path.expanduser("~/.cache/linewarden"))
+_USERS = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+_FOLDERS = [_HERE / "__pycache__", Path(_USERS, "linewarden")]  # relative, if there is no home
+if _chosen := os.environ.get("NUMBA_CACHE_DIR"):
+    _FOLDERS = [Path(_chosen).absolute()]
 
 _unregistered: list[Callable[..., Any]] = []
 _lock = threading.Lock()
 
 
-def inlined(function: Function) -> Function:
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """`np.empty` at the start of a cache line. A vector that straddles two is slow to store."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
+
+
+def helper(function: Function) -> Function:
     """A function that kernels call."""
     _unregistered.append(function)
     return function
@@ -97,12 +111,14 @@ def _load(function: Callable[..., None], signature: Signature) -> Callable[..., 
 
 
 def _kept(name: str, make: Callable[[], bytes]) -> bytes:
-    """A file's bytes, made if no folder has it, and then kept in the first that can be written."""
+    """An object file, made if no folder has it, and then kept in the first that can be written."""
     files = [folder / name for folder in _FOLDERS if folder.is_absolute()]
     for file in files:
         with suppress(OSError):
             return file.read_bytes()
     data = make()
+    if b"NRT_Mem" in data or b"numba_" in data:  # it would crash a process that has no Numba
+        return data
     for file in files:
         with suppress(InputError):
             write_whole(file, data)
@@ -124,15 +140,18 @@ def _compile(function: Callable[..., None], signature: Signature, machine: Any) 
         names += name, *shape
         types += numba.types.CPointer(element) if ndim else element, *[numba.intp] * ndim
         arguments.append(f"carray({name}, ({', '.join(shape)},))" if ndim else name)
-    scope = {"function": register_jitable(**_OPTIONS)(function), "carray": numba.carray}
+    scope = {"function": numba.njit(inline="always")(function), "carray": numba.carray}
     entry = eval(f"lambda {', '.join(names)}: function({', '.join(arguments)})", scope)
     compiled = numba.cfunc(numba.void(*types), **_OPTIONS)(entry)
     module = llvm.parse_assembly(compiled.inspect_llvm())
     module.get_function(compiled.native_name).name = "kernel"
-    for other in module.functions:  # these go, as they refer to Numba's runtime
+    # Once all else is private, LLVM sees that nothing raises, and drops Numba's runtime.
+    for other in module.functions:
         if other.name != "kernel" and not other.is_declaration:
             other.linkage = "internal"
     passes = llvm.create_new_module_pass_manager()
+    passes.add_ipsccp_pass()
+    passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return bytes(machine.emit_object(module))

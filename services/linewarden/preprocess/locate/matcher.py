@@ -116,18 +116,17 @@ class Matcher:
         rivals: list[list[_Candidate]] = [[] for _ in candidates]
         taken = np.zeros(len(candidates), bool)
         for index, candidate in enumerate(candidates):
-            if taken[index] or candidate.model.could_be_luck(
-                scene, candidate.pose, candidate.score
-            ):
+            if taken[index]:
+                continue
+            if candidate.model.could_be_luck(scene, candidate.pose, candidate.score):
                 continue
             if rivals[index] and candidate.score_without(rivals[index], scene) < min_score:
                 continue
             yield candidate
-            if index + 1 < len(candidates):
-                overlaps = self._footprint.overlaps(candidate.pose, poses)
-                taken |= overlaps > MAX_OVERLAP
-                for other in np.flatnonzero((overlaps >= 0) & ~taken):
-                    rivals[other].append(candidate)
+            overlaps = self._footprint.overlaps(candidate.pose, poses)
+            taken |= overlaps > MAX_OVERLAP
+            for other in np.flatnonzero((overlaps >= 0) & ~taken):
+                rivals[other].append(candidate)
 
     def _finish(self, scene: Pyramid, candidate: _Candidate) -> Match:
         pose = candidate.model.polish(scene, candidate.pose, candidate.score)

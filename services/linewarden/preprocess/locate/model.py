@@ -20,6 +20,7 @@ MARKED = 0.3  # the score that the marks need to turn a part
 LUCKIEST = math.log(1e8)  # the surprise that one of the poses in a frame gives by chance
 NOISE, CERTAIN = 0.25, 0.8  # the mean score on pure noise, and a score that is never put to luck
 PIECE = 5  # pixels of edge that agree or disagree together
+ROAM = 32  # pixels that a polish may look beyond the part
 NUDGE = 2.5  # pixels
 ELSEWHERE = np.array([[0, 0, 0.7 * turn, 1.3] for turn in range(1, 9)])
 
@@ -34,6 +35,7 @@ class Model:
         self._scoring, self._polishing = stages[:count], stages[count:] or stages[-1:]
         self._judge = self._scoring[-1]
         self.points = self._judge.points
+        self._radius = float(np.hypot(*stages[-1].points[:, :2].T).max())
         self._symmetry = find_symmetry(self._scoring)
         self._free, self._upright = make_bounds(max_angle, scale), make_bounds(0, scale)
         span = min(max_angle, self._symmetry.period / 2)
@@ -90,9 +92,13 @@ class Model:
         """The pose to a fraction of a pixel."""
         bounds = self._upright if self._symmetry.is_round and pose[2] == 0 else self._free
         for stage in self._polishing:
-            moved = pose[None].copy()
-            if stage.fit(scene, moved, bounds, POLISH)[0] >= UNLIKE * score:
-                pose = moved[0]
+            near, left, top = scene, 0, 0
+            if stage.factor == 1 and stage is not self._judge:  # no need to smooth the whole frame
+                near, left, top = scene.around(pose[0], pose[1], pose[3] * self._radius + ROAM)
+            corner = np.array([left, top, 0, 0])
+            moved = (pose - corner)[None]
+            if stage.fit(near, moved, bounds, POLISH)[0] >= UNLIKE * score:
+                pose = moved[0] + corner
         return pose
 
     def credit(self, scene: Pyramid, pose: Floats) -> Floats:

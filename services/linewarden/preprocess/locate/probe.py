@@ -17,7 +17,7 @@ from numpy import uint32 as u32
 from numpy.typing import NDArray
 
 from linewarden.contract.geometry import Image
-from linewarden.preprocess.locate.jit import inlined, kernel
+from linewarden.preprocess.locate.jit import helper, kernel
 from linewarden.preprocess.locate.poses import Floats
 
 MAX_POINTS = 400  # in a work space
@@ -32,7 +32,6 @@ def work_space(real: type) -> np.dtype[Any]:
     """What a kernel knows of each point. In one record, the compiler sees that nothing overlaps."""
     each = (MAX_POINTS,)
     fields = [
-        ("system", np.float64, (4, 5)),  # a step's normal equations
         ("points", real, (5, *each)),
         *((name, real, each) for name in ("x", "y", "nx", "ny")),  # as posed, in the image
         *((name, u32, each) for name in ("pixel", "corners")),  # around a sample
@@ -40,6 +39,7 @@ def work_space(real: type) -> np.dtype[Any]:
         ("grey", real, (PROFILE, *each)),
         *((name, real, each) for name in ("rise", "offset", "likeness", "credit", "weight")),
         ("rows", real, (5, *each)),  # a step's equation for each point
+        ("system", np.float64, (4, 5)),  # and their normal equations
     ]
     return np.dtype(fields, align=True)
 
@@ -77,7 +77,7 @@ def _probe(
             offset[first + i], credit[first + i] = work.offset[i], work.credit[i]
 
 
-@inlined
+@helper
 def take(points: Floats, first: int, work: Any) -> int:
     """Copy in as many points as fit, from the first. Gives their count with its padding."""
     left = min(len(points) - first, MAX_POINTS)
@@ -88,7 +88,7 @@ def take(points: Floats, first: int, work: Any) -> int:
     return count
 
 
-@inlined
+@helper
 def seek_edges(image: Image, factor: float, pose: Floats, work: Any, count: int) -> None:
     """Move each point along its normal to the best edge. Its `rise` is 0 if there is none."""
     real = work.x.dtype.type
@@ -118,7 +118,7 @@ def seek_edges(image: Image, factor: float, pose: Floats, work: Any, count: int)
         work.x[i], work.y[i] = x + offset * work.nx[i], y + offset * work.ny[i]
 
 
-@inlined
+@helper
 def give_credit(image: Image, floor: float, work: Any, count: int) -> Any:
     """Judge each point's edge by its direction, strength and offset. Gives the total."""
     real = work.x.dtype.type
@@ -134,7 +134,7 @@ def give_credit(image: Image, floor: float, work: Any, count: int) -> Any:
     return total
 
 
-@inlined
+@helper
 def _sample(image: Image, along: int, across: int, work: Any, count: int, grey: Any) -> None:
     """The grey at each point, this many pixels along its normal and across it."""
     real = work.x.dtype.type
@@ -159,11 +159,11 @@ def _sample(image: Image, along: int, across: int, work: Any, count: int, grey: 
         grey[i] = a + work.down[i] * (c - a)
 
 
-@inlined
+@helper
 def clip(value: Any, low: Any, high: Any) -> Any:
     return min(max(value, low), high)
 
 
-@inlined
+@helper
 def ramp(value: Any, none: float, full: float, real: Any) -> Any:
     return clip((value - real(none)) * real(1 / (full - none)), real(0), real(1))

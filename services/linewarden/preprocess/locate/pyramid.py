@@ -24,6 +24,13 @@ class Pyramid:
             self._copies[factor] = self._resample(factor)
         return self._copies[factor]
 
+    def around(self, x: float, y: float, reach: float) -> tuple["Pyramid", int, int]:
+        """The pyramid of a square about a point, and that square's first column and row."""
+        grey, side = self._halves[0], math.ceil(2 * reach)
+        left = max(0, min(int(x - reach), grey.shape[1] - side))
+        top = max(0, min(int(y - reach), grey.shape[0] - side))
+        return Pyramid(grey[top : top + side, left : left + side]), left, top
+
     def _resample(self, factor: float) -> Image:
         level = max(0, math.floor(-math.log2(factor)))
         while len(self._halves) <= level:
