@@ -156,7 +156,7 @@ def _respond(gradients: Image, first: int, end: int, half: int, planes: Image) -
         plane, aim = planes[index], np.uint8(index // 4 * 256 // DIRECTIONS)
         angles, limits = gradients[0, index % 4][first:], gradients[1, index % 4][first:]
         for i in range(end - first):
-            j = np.uint64(i + half)
+            j = np.uint64(i + half)  # unsigned, so that Numba adds no test for a negative index
             low, high = _response(angles[i], limits[i], aim), _response(angles[j], limits[j], aim)
             plane[i] = low + 16 * high
 

@@ -133,7 +133,9 @@ def _compile(function: Callable[..., None], signature: Signature, machine: Any) 
 
     while _unregistered:
         register_jitable(**_OPTIONS)(_unregistered.pop())
-    names, types, arguments = [], [], []
+    names: list[str] = []
+    types: list[Any] = []
+    arguments = []
     for index, (dtype, ndim) in enumerate(signature):
         name, shape = f"a{index}", [f"a{index}_{axis}" for axis in range(ndim)]
         element = numba.from_dtype(dtype)
