@@ -18,6 +18,7 @@ from support.toy import good_image, good_png
 @pytest.fixture(autouse=True)
 def one_worker(monkeypatch):
     monkeypatch.setattr(server, "cpu_count", lambda: 1)
+    monkeypatch.setattr(workers, "_THREADS_PER_CORE", 1)
 
 
 @pytest.mark.parametrize("deadline_ms", [1, 100, 600_000])

@@ -23,6 +23,7 @@ from linewarden.preprocess.decode import decode
 from linewarden.recipe.load import Recipe
 
 _COST_SAMPLES = 32
+_THREADS_PER_CORE = 2  # so that no core idles while a thread waits for the GIL or for its model
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Warm:
     """An inspector that has made its first calls."""
 
     inspector: Inspector
-    costs: Mapping[str, deque[float]]  # recent seconds, by view
+    costs: Mapping[str, deque[float]]  # recent seconds of a core, by view
 
 
 class Workers:
@@ -39,11 +40,11 @@ class Workers:
     shared = False
 
     def __init__(
-        self, count: int, loaded: Callable[[str], Warm], answered: Callable[[Part, Verdict], None]
+        self, cores: int, loaded: Callable[[str], Warm], answered: Callable[[Part, Verdict], None]
     ) -> None:
         """`loaded` gives an active version. `answered` is shown a part before its frames go."""
-        self._count, self._loaded, self._answered = count, loaded, answered
-        self._threads = ThreadPoolExecutor(count, "worker")
+        self._cores, self._loaded, self._answered = cores, loaded, answered
+        self._threads = ThreadPoolExecutor(_THREADS_PER_CORE * cores, "worker")
         self._in_use: dict[Part, Warm] = {}  # so that a version lasts as long as its last part
         self._jobs = 0
         self._backlog_s = 0.0
@@ -51,24 +52,24 @@ class Workers:
         self._lingering = False  # the loop will come for those by itself
 
     async def warm_up(self, inspector: Inspector) -> None:
-        """Run every view on every thread. It takes them all at once, so it is for the start."""
+        """Run every view on every core. It takes them all at once, so it is for the start."""
 
         def run(together: threading.Barrier) -> None:
             together.wait()  # so that each of these calls has a thread to itself
             for view in inspector.recipe.spec.views:
                 inspector.examine(view, sample_frame(inspector.recipe, view))
 
-        together = threading.Barrier(self._count)
-        runs = [self._threads.submit(run, together) for _ in range(self._count)]
+        together = threading.Barrier(self._cores)
+        runs = [self._threads.submit(run, together) for _ in range(self._cores)]
         await asyncio.gather(*map(asyncio.wrap_future, runs))
 
     def has_spare(self) -> bool:
-        """Whether a thread, and so a core, has no view to examine."""
-        return self._jobs < self._count
+        """Whether a core has no view to examine."""
+        return self._jobs < self._cores
 
     def shortage(self, part: Part) -> str | None:
-        wait, left = self._backlog_s / self._count, part.deadline.checks - time.monotonic()
-        has_time = self._jobs < 2 * self._count or wait <= QUEUE_SHARE * left
+        wait, left = self._backlog_s / self._cores, part.deadline.checks - time.monotonic()
+        has_time = self._jobs < 2 * self._cores or wait <= QUEUE_SHARE * left
         return None if has_time else QUEUE_TOO_LONG
 
     def examine(self, part: Part, views: Iterable[str], whole: bool) -> None:
@@ -107,7 +108,8 @@ class Workers:
                     result = warm.inspector.examine(view, frame).result
                     result.timings.queue_ms = round((started - queued) * 1000, 3)
                     step.examined(result)
-            self._done.append(partial(finish, result, time.monotonic() - started, is_wanted()))
+            seconds = (time.monotonic() - started) / self._sharers()
+            self._done.append(partial(finish, result, seconds, is_wanted()))
             if not self._lingering:
                 loop.call_soon_threadsafe(self._collect)
 
@@ -121,12 +123,17 @@ class Workers:
 
         self._threads.submit(work)
 
+    def _sharers(self) -> float:
+        """How many threads share each core just now."""
+        return min(max(1, (self._jobs - len(self._done)) / self._cores), _THREADS_PER_CORE)
+
     def _collect(self) -> None:
+        """Hand results to their parts. While views queue, come back later for the next."""
         while self._done:
             self._done.popleft()()
-        if not self._lingering and self._jobs > 2 * self._count:
+        if not self._lingering and self._jobs > 2 * self._cores:
             self._lingering = True
-            pause_s = linger_s(self._backlog_s / self._count)
+            pause_s = linger_s(self._backlog_s / self._cores)
             asyncio.get_running_loop().call_later(pause_s, self._stop_lingering)
 
     def _stop_lingering(self) -> None:

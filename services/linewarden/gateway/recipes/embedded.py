@@ -25,6 +25,7 @@ from linewarden.gateway.shadow.lane import shadowing
 from linewarden.gateway.shadow.memory import MemoryBacklog
 from linewarden.gateway.workers import Warm, Workers, warmed
 from linewarden.inspector import Inspector
+from linewarden.parallel import in_order
 from linewarden.recipe.load import Recipe, load_recipe
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ async def running_recipes(
     given: Sequence[Inspector | Recipe | str | os.PathLike[str]],
     folder: Path,
     store: ObjectStore,
-    threads: int,
+    cores: int,
 ) -> AsyncIterator[Recipes]:
     """Yields once what is active is warm. It needs sole use of the folder, and no working store."""
     rollouts, depot = FileRollouts(folder), Depot(store, folder / COPIES_FOLDER)
@@ -80,7 +81,7 @@ async def running_recipes(
 
     changeovers = Changeovers(rollouts, depot, holdings)
     backlog = MemoryBacklog(lambda: shelf.rollout, lambda: workers.has_spare())
-    workers: Workers = Workers(threads, lambda version: shelf.held[version], backlog.offer)
+    workers: Workers = Workers(cores, lambda version: shelf.held[version], backlog.offer)
 
     async def publish() -> None:
         for version in rollout.pushed:
@@ -108,7 +109,7 @@ def _prove(
         each if isinstance(each, Inspector | Recipe) else load_recipe(each) for each in given
     ]
     by_name([each.recipe if isinstance(each, Inspector) else each for each in recipes])
-    inspectors = [each if isinstance(each, Inspector) else Inspector(each) for each in recipes]
+    inspectors = list(in_order(lambda r: r if isinstance(r, Inspector) else Inspector(r), recipes))
     for inspector in inspectors:
         depot.keep(inspector.recipe)
     return {inspector.recipe.version: inspector for inspector in inspectors}
