@@ -46,6 +46,13 @@ def group_parts(images: Iterable[Path], views: Sequence[str]) -> list[Part]:
     ]
 
 
+def examine(inspector: Inspector, part: Part, view: str) -> Examination:
+    try:
+        return inspector.examine(view, part.frame(view))
+    except Undecidable as error:
+        return Examination(undecided_view(view, error.cause, str(error)))
+
+
 def judge(
     inspector: Inspector, part: Part, *, images: bool = False
 ) -> tuple[Verdict, dict[str, Examination]]:
@@ -56,10 +63,7 @@ def judge(
     start = time.perf_counter()
     examinations = {}
     for view in part.files:
-        try:
-            examinations[view] = inspector.examine(view, part.frame(view))
-        except Undecidable as error:
-            examinations[view] = Examination(undecided_view(view, error.cause, str(error)))
+        examinations[view] = examine(inspector, part, view)
         if not images:
             examinations[view].image = None
     results = (each.result for each in examinations.values())

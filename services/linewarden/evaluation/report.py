@@ -16,7 +16,7 @@ from linewarden.contract.verdicts import outcome_name
 from linewarden.evaluation.comparison import Comparison
 from linewarden.evaluation.histogram import histogram
 from linewarden.evaluation.measure import Case, Measurement, view_score
-from linewarden.evaluation.parts import judge
+from linewarden.evaluation.parts import examine
 from linewarden.evaluation.pictures import draw_case
 from linewarden.evaluation.summary import Summary
 from linewarden.evaluation.words import headlines, tables
@@ -120,7 +120,7 @@ def _galleries(measurement: Measurement) -> list[Gallery]:
 
 
 def _card(measurement: Measurement, case: Case) -> Card:
-    """The part is judged again for its picture, which is cheaper than keeping them all."""
+    """One view is examined again for its picture, which is cheaper than keeping them all."""
     sample, inspector = case.sample, measurement.inspector
     views = list(case.verdict.views)
     if not (case.rejected and case.wrong) and math.isfinite(case.score):
@@ -129,7 +129,7 @@ def _card(measurement: Measurement, case: Case) -> Card:
             telling |= {*filter(sample.has_mask, sample.photos)}
         views = [view for view in views if view.name in telling] or views
     view = max(views, key=view_score).name
-    seen = judge(inspector, sample.part, images=True)[1].get(view)
+    seen = examine(inspector, sample.part, view) if view in sample.part.files else None
     pictures = draw_case(case, seen, inspector.recipe.spec.views[view]) if seen else {}
     jpegs = {
         caption: base64.b64encode(simplejpeg.encode_jpeg(picture, quality=80)).decode()

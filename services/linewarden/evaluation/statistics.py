@@ -15,7 +15,7 @@ _TAIL = 0.025
 # bins at most 0.1% wide, over any range.
 _DROPPED_BITS = 13
 _BINS = 2 ** (31 - _DROPPED_BITS)
-_PIXELS_AT_ONCE = 2**20
+_PIXELS_AT_ONCE = 2**16  # which stay in the cache
 
 Interval: TypeAlias = tuple[float, float]
 
@@ -69,9 +69,9 @@ class PixelCounts:
         bits, flags = heat.ravel().view(np.uint32), defective.ravel()
         for start in range(0, bits.size, _PIXELS_AT_ONCE):
             chunk = slice(start, start + _PIXELS_AT_ONCE)
-            bins = (bits[chunk] >> _DROPPED_BITS) % _BINS  # the sign of -0.0 goes
-            for row, wanted in enumerate((~flags[chunk], flags[chunk])):
-                self.counts[row] += np.bincount(bins[wanted], minlength=_BINS)
+            bins = (bits[chunk] >> _DROPPED_BITS) & (_BINS - 1)  # the sign of -0.0 goes
+            bins[flags[chunk]] += _BINS  # into the second row
+            np.add.at(self.counts.reshape(-1), bins.astype(np.intp), 1)
 
     def auroc(self) -> float | None:
         good, bad = self.counts.astype(np.float64)
