@@ -8,7 +8,7 @@ CLOSED := tests/loopback-only
 # Two files at a time. PyTorch's idle threads would otherwise spin on the other file's core.
 IN_PAIRS := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo install servers browser image test test-deploy test-install quick story-plant chaos soak lint format proto stubs bench bench-labels bench-gpu
+.PHONY: demo install servers browser image test test-deploy test-install quick story-plant chaos soak lint format proto stubs bench bench-labels bench-large bench-gpu
 
 demo: install ## Train on rendered bottles, and inspect a line of them
 	$(BIN)/linewarden demo
@@ -87,6 +87,9 @@ bench: servers build/peers/done build/bench/neu-det ## Measure beside the peers,
 
 bench-labels: build/peers/done build/bench/fasteners build/bench/magnetic-tile-classes ## The other recipes from labels
 	$(CLOSED) $(BIN)/python benchmarks/labels.py build/bench/fasteners build/bench/magnetic-tile-classes
+
+bench-large: .venv/dev.done ## Every command, RPC and console page, on small inputs and on large ones
+	PYTHONPATH=tests:benchmarks $(BIN)/python -m large $(BENCH)
 
 bench-gpu: .venv/dev.done ## Train and time every family on a CUDA GPU, and compare its verdicts with the CPU's
 	$(BIN)/python benchmarks/families.py gpu build/bench/gpu $(BENCH)

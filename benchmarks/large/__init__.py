@@ -1,0 +1,1 @@
+"""Every command, RPC and console page, on small inputs and on large ones: docs/large.md."""
