@@ -38,6 +38,8 @@ _FLOAT = np.dtype(np.float64), 0
 _MATH = {"nnan", "ninf", "nsz", "contract", "reassoc"}
 _OPTIONS = {"fastmath": _MATH, "error_model": "numpy"}
 _HERE = Path(__file__).parent
+# Read on import, since an upgrade may replace the files under a process that compiles later.
+_SOURCE = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(_HERE.glob("*.py"))))).digest()
 _USERS = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
 _FOLDERS = [_HERE / "__pycache__", Path(_USERS, "linewarden")]  # relative, if there is no home
 if _chosen := os.environ.get("NUMBA_CACHE_DIR"):
@@ -94,8 +96,7 @@ def _load(function: Callable[..., None], signature: Signature) -> Callable[..., 
         cpu, features = os.environ["NUMBA_CPU_NAME"], os.environ.get("NUMBA_CPU_FEATURES", "")
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(cpu, features, opt=3, jit=True)
-    sources = [file.read_bytes() for file in sorted(_HERE.glob("*.py"))]
-    key = repr((sources, signature, llvmlite.__version__, target.triple, cpu, features))
+    key = repr((_SOURCE, signature, llvmlite.__version__, target.triple, cpu, features))
     name = f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.o"
     code = _kept(name, lambda: _compile(function, signature, machine))
 
