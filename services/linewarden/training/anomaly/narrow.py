@@ -56,8 +56,10 @@ def _narrow(
     block: BasicBlock, exact: list[Tensor], rough: list[Tensor]
 ) -> tuple[list[Tensor], list[Tensor]]:
     """Narrow the block in place, and give what leaves it in each network."""
-    first = fuse_conv_bn_eval(block.conv1, block.bn1).requires_grad_(False)
-    second = fuse_conv_bn_eval(block.conv2, block.bn2).requires_grad_(False)
+    first, second = (
+        fuse_conv_bn_eval(conv, cast(nn.BatchNorm2d, norm)).requires_grad_(False)
+        for conv, norm in ((block.conv1, block.bn1), (block.conv2, block.bn2))
+    )
     shortcut = block.downsample or nn.Identity()
     wanted = list(in_order(lambda x: second(block.act1(first(x))) + shortcut(x), exact))
     inner = list(in_order(lambda x: cast(Tensor, block.act1(first(x))), rough))
