@@ -12,6 +12,7 @@ from linewarden.training.plan import Batch, Network
 from linewarden.training.pretrained import Pretrained
 
 _WIDTH = 64
+_DROPPED = 0.1  # of the backbone's channels, in each tile of training
 _PRIOR = 0.01  # every score at the start
 
 
@@ -19,6 +20,7 @@ class Detector(Network):
     def __init__(self, pretrained: Pretrained, classes: int, candidates: int) -> None:
         super().__init__()
         self.backbone = Backbone(pretrained, STRIDES)
+        self.dropout = nn.Dropout2d(_DROPPED)
         self.pyramid = _Pyramid(self.backbone.channels)
         self.heads = nn.ModuleList(_Head(classes) for _ in STRIDES)
         self.decode = _Decode(classes, candidates)
@@ -33,7 +35,8 @@ class Detector(Network):
         return detection_loss(cells, batch.boxes, batch.labels)
 
     def _maps(self, image: Tensor) -> list[tuple[Tensor, Tensor]]:
-        levels = self.pyramid(self.backbone(image))
+        features = [self.dropout(maps) for maps in self.backbone(image)]
+        levels = self.pyramid(features)
         return [head(level) for head, level in zip(self.heads, levels, strict=True)]
 
 

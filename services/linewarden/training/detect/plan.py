@@ -48,7 +48,7 @@ def plan(job: Job) -> Plan:
         fewest_steps=200,
         weights=pretrained.name,
         licence=pretrained.licence,
-        averaged=0.1,
+        averaged=0.2,
     )
 
 

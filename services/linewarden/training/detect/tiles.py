@@ -15,7 +15,8 @@ from linewarden.training.canvases import Canvases, Order
 from linewarden.training.mirrors import safe_mirrors
 from linewarden.training.plan import Batch
 
-_MOSAIC = 0.4  # the share of tiles that are pieced together from four photos
+_MOSAIC = 0.5  # the share of tiles that are pieced together from four photos
+_BLENDED = 0.4  # the share that are two tiles seen through each other, so none is learnt by heart
 _AT_A_BOX = 0.8  # the share of windows that are aimed at a box; the others learn the background
 _ZOOM = 1.15
 _STRETCH = 1.1
@@ -45,8 +46,8 @@ class BoxBatches:
         rng = np.random.default_rng([self._seed, step])
         width, height = self._size
         images = np.empty((self._batch, height, width, 3), np.uint8)
-        photos = iter(self._order.batch(step, 4 * self._batch))
-        boxes, labels = zip(*(self._fill(tile, photos, rng) for tile in images), strict=True)
+        photos = iter(self._order.batch(step, 8 * self._batch))
+        boxes, labels = zip(*(self._blend(tile, photos, rng) for tile in images), strict=True)
         return Batch(
             torch.from_numpy(images),
             pad_sequence([torch.from_numpy(x) for x in labels], True, padding_value=-1),
@@ -65,6 +66,17 @@ class BoxBatches:
             return image[y0 : y1 + 1, x0 : x1 + 1]
 
         return safe_mirrors(np.concatenate([each.labels for each in self._canvases.samples]), cut)
+
+    def _blend(
+        self, tile: Image, photos: Iterator[int], rng: np.random.Generator
+    ) -> tuple[Boxes, Labels]:
+        boxes, labels = self._fill(tile, photos, rng)
+        if rng.random() >= _BLENDED:
+            return boxes, labels
+        other = np.empty_like(tile)
+        more_boxes, more_labels = self._fill(other, photos, rng)
+        cv2.addWeighted(tile, 0.5, other, 0.5, 0, dst=tile)
+        return np.concatenate([boxes[:-1], more_boxes]), np.concatenate([labels[:-1], more_labels])
 
     def _fill(
         self, tile: Image, photos: Iterator[int], rng: np.random.Generator
