@@ -45,6 +45,7 @@ _STRUCTURAL_KINDS: list[tuple[float, Shape, Fill]] = [
     (4, marks.spot, marks.wear),
     (2, marks.zone, marks.replace),
 ]
+_DUST: list[Shape] = [marks.spot, marks.nick, marks.line]
 
 
 def add_defects(
@@ -127,7 +128,7 @@ def add_dust(image: Image, rng: Generator, count: int, belt: Mask) -> Image:
     dusty, odds = image.copy(), belt[::_CELL, ::_CELL].astype(np.float32)
     pixels = np.atleast_3d(dusty)
     for _ in range(count if odds.any() else 0):
-        shape = marks.nick if rng.random() < 0.6 else marks.spot
+        shape = _DUST[rng.integers(len(_DUST))]
         alpha, window = _place(shape(rng, 100), odds, belt.shape, rng)
         before = pixels[window].astype(np.float32)
         # Dark on a light belt, and light on a dark one.

@@ -1,4 +1,4 @@
-"""The frozen, pretrained part of the model: exported, narrowed and quantised."""
+"""The frozen, pretrained part of the model: exported and quantised."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,6 @@ from linewarden.contract.geometry import Image
 from linewarden.inference.runtime import Model, OpenVinoModel, float_types
 from linewarden.recipe.card import Precision
 from linewarden.training.anomaly.features import ConvFeatures, TransformerFeatures
-from linewarden.training.anomaly.narrow import narrowed
 from linewarden.training.export import to_onnx
 from linewarden.training.pretrained import load_pretrained, refusing
 from linewarden.training.quantise import to_int8
@@ -21,9 +20,9 @@ STRONG_WEIGHTS = "timm/vit_small_patch14_dinov2.lvd142m"
 
 @dataclass(frozen=True)
 class Backbone:
-    module: ConvFeatures | TransformerFeatures
     graph: onnx.ModelProto  # from `image` to `features`
     precision: Precision
+    is_transformer: bool
     name: str
     licence: str
 
@@ -37,22 +36,11 @@ def load_backbone(weights: str) -> Backbone:
     is_transformer = pretrained.architecture.startswith("vit_")
     with refusing(weights):
         module = (TransformerFeatures if is_transformer else ConvFeatures)(pretrained)
-    return Backbone(module, _export(module), "float", pretrained.name, pretrained.licence)
-
-
-def narrow(backbone: Backbone, tiles: Sequence[Image]) -> Backbone:
-    """The backbone with the channels that these tiles need. It must be one that `can_narrow`."""
-    assert isinstance(backbone.module, ConvFeatures)
-    module = narrowed(backbone.module, tiles)
-    return replace(backbone, module=module, graph=_export(module))
+    graph = to_onnx(module, {"image": torch.zeros(1, 64, 64, 3, dtype=torch.uint8)}, ["features"])
+    return Backbone(graph, "float", is_transformer, pretrained.name, pretrained.licence)
 
 
 def quantise(backbone: Backbone, tiles: Sequence[Image]) -> Backbone:
     """The int8 backbone, with ranges that span these tiles."""
-    is_transformer = isinstance(backbone.module, TransformerFeatures)
-    graph = to_int8(backbone.graph, tiles, is_transformer=is_transformer)
+    graph = to_int8(backbone.graph, tiles, is_transformer=backbone.is_transformer)
     return replace(backbone, graph=graph, precision="int8")
-
-
-def _export(module: torch.nn.Module) -> onnx.ModelProto:
-    return to_onnx(module, {"image": torch.zeros(1, 64, 64, 3, dtype=torch.uint8)}, ["features"])

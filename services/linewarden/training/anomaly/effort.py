@@ -20,7 +20,8 @@ class Work:
     good_pixels: float
     painted_pixels: float
     bank_size: int
-    steps: int  # of the classifier's optimiser
+    steps: int  # of a classifier's optimiser
+    classifiers: int = 1
     structural: bool = True  # whether the classifier is shown defects in which material moves
 
 
@@ -53,12 +54,9 @@ def trial_work(share_of_finest: float, effort: float) -> Work:
     return Work(pixels, pixels, 2048, _steps(400, effort), structural=False)
 
 
-def narrowing_pixels(effort: float) -> float:
-    return 2e6 * min(effort, 1.5)
-
-
 def full_work(effort: float) -> Work:
-    return Work(55e6 * effort, 80e6 * effort, 4096, min(_steps(3500, effort), 2200))
+    steps = min(_steps(3500, effort), 2200)
+    return Work(55e6 * effort, 80e6 * effort, 4096, steps, classifiers=3 if effort > 0.5 else 1)
 
 
 def tuning_size(pixels: float, effort: float) -> tuple[int, int]:

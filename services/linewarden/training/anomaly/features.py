@@ -14,19 +14,20 @@ _TAPPED_BLOCKS = (3, 7)  # later blocks add more cost than accuracy
 
 
 class ConvFeatures(nn.Module):
-    """The stages at strides 8 and 16 of a convolutional network, such as a ResNet."""
+    """The stages at strides 4, 8 and 16 of a convolutional network, such as a ResNet."""
 
     def __init__(self, pretrained: Pretrained) -> None:
         super().__init__()
         self.normalise = Normalise(pretrained)
-        self.network = pretrained.create(features_only=True, out_indices=(-3, -2))
-        if self.network.feature_info.reduction() != [GRID // 2, GRID]:
-            raise ValueError("it has no features at strides 8 and 16, as a ResNet does")
+        self.network = pretrained.create(features_only=True, out_indices=(-4, -3, -2))
+        if self.network.feature_info.reduction() != [GRID // 4, GRID // 2, GRID]:
+            raise ValueError("it has no features at strides 4, 8 and 16, as a ResNet does")
 
     def forward(self, image: Tensor) -> Tensor:
-        fine, coarse = self.network(self.normalise(image))
+        finest, fine, coarse = self.network(self.normalise(image))
         # The mean describes a cell's texture, and the maximum keeps a small mark from fading in it.
-        pooled = nn.functional.avg_pool2d(fine, 2), nn.functional.max_pool2d(fine, 2)
+        pools = nn.functional.avg_pool2d, nn.functional.max_pool2d
+        pooled = [pool(maps, side) for maps, side in ((fine, 2), (finest, 4)) for pool in pools]
         features = torch.cat([*pooled, coarse], dim=1)
         # The root keeps a few strong responses from outweighing all the faint ones.
         return (features.relu() + 0.05).sqrt().permute(0, 2, 3, 1)

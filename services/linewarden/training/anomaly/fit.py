@@ -71,10 +71,12 @@ def fit_head(backbone: Model, split: Split, spec: InputSpec, work: Work, seed: i
 
     painted = in_order(defective_cells, range(sampler.count_for(work.painted_pixels)))
     defective, weights = map(torch.cat, zip(*painted, strict=True))
-    classifier = maths.fit_classifier(good, defective, weights, work.steps)
+    classifiers = [
+        maths.fit_classifier(good, defective, weights, work.steps) for _ in range(work.classifiers)
+    ]
     allowances = maths.allowances(bank, groups[tile_of[chosen]])
     return FittedHead(
-        Evidence(embed, bank, allowances, classifier), max(_LEAST_SHIFT, *shifts), suspects
+        Evidence(embed, bank, allowances, classifiers), max(_LEAST_SHIFT, *shifts), suspects
     )
 
 

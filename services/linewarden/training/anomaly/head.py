@@ -2,7 +2,8 @@
 
 Each cell gives two kinds of evidence. Its distance from the nearest good cell catches whatever is
 new, but also any rare and harmless mark. A small classifier, taught on synthetic defects, tells
-harm from rarity, but only for what it was shown. Their weighted sum is better than either.
+harm from rarity, but only for what it was shown. Their weighted sum is better than either. One
+classifier owes much to the luck of its training, so the logit is the mean of several.
 """
 
 from dataclasses import dataclass
@@ -27,13 +28,13 @@ class Scoring:
 
 
 class Evidence(nn.Module):
-    """(..., channels) features to (..., 2): the distance, and the classifier's logit."""
+    """(..., channels) features to (..., 2): the distance, and the classifiers' logit."""
 
     def __init__(
-        self, embed: nn.Module, bank: Tensor, allowances: Tensor, classifier: nn.Module
+        self, embed: nn.Module, bank: Tensor, allowances: Tensor, classifiers: list[nn.Module]
     ) -> None:
         super().__init__()
-        self.embed, self.classifier = embed, classifier
+        self.embed, self.classifiers = embed, nn.ModuleList(classifiers)
         # The search is one int8 matrix product. The bank has 7 bits, like the backbone's weights.
         reach = float(bank.abs().max())
         self.cell_step, self.bank_step = reach / 127, reach / 63
@@ -51,7 +52,8 @@ class Evidence(nn.Module):
         nearest = (rounded @ bank).sub_(self.half_norms).amax(-1)
         # What rounding cut off a cell beyond the bank's range is distance too.
         squared = (rounded.square() + (cells - rounded).square()).sum(-1) - 2 * nearest
-        return torch.stack([squared.relu().sqrt(), self.classifier(cells).squeeze(-1)], dim=-1)
+        logit = torch.cat([each(cells) for each in self.classifiers], dim=-1).mean(-1)
+        return torch.stack([squared.relu().sqrt(), logit], dim=-1)
 
 
 class Head(nn.Module):

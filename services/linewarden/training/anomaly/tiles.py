@@ -6,7 +6,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from linewarden.contract.geometry import Image, Pose, translation
+from linewarden.contract.geometry import Image, translation
 from linewarden.preprocess.crop import GRID, warp
 from linewarden.recipe.card import InputSpec
 from linewarden.training.defects import Mask, add_defects, add_dust
@@ -14,7 +14,6 @@ from linewarden.training.photos import Photo
 
 _DEFECTS_PER_TILE = 4
 _SPECKS_PER_TILE = 3
-_STRANGE_DEFECTS = 16
 
 
 class TileSampler:
@@ -41,17 +40,6 @@ class TileSampler:
         tile, part = self._cut(index)
         rng = np.random.default_rng([self._seed, index, 1])
         return add_defects(tile, rng, _DEFECTS_PER_TILE, part, structural=structural)
-
-    def strange_tile(self, index: int) -> Image:
-        """Crowded with defects, and every other one turned and zoomed or a negative as well."""
-        tile, part = self._cut(index)
-        rng, (height, width) = np.random.default_rng([self._seed, index, 2]), part.shape
-        if index % 2:
-            pose = Pose(width / 2, height / 2, rng.uniform(0, 360), 2 ** rng.uniform(-1, 1))
-            to_tile, size = pose.affine(part.shape)[:2], (width, height)
-            tile = cast(Image, cv2.warpAffine(tile, to_tile, size, borderMode=cv2.BORDER_REFLECT))
-            tile, part = ~tile if index % 4 == 3 else tile, np.ones_like(part)
-        return add_defects(tile, rng, _STRANGE_DEFECTS, part)[0]
 
     def _cut(self, index: int) -> tuple[Image, Mask]:
         """A tile, and where the part is in it. Each repeat is shifted, lit and dusted anew."""

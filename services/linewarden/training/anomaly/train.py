@@ -7,27 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from linewarden.parallel import in_order
 from linewarden.preprocess.decode import as_rgb
 from linewarden.recipe.card import InputSpec
 from linewarden.training.anomaly import search
-from linewarden.training.anomaly.backbone import (
-    STRONG_WEIGHTS,
-    Backbone,
-    load_backbone,
-    narrow,
-    quantise,
-)
-from linewarden.training.anomaly.effort import (
-    effort_until,
-    full_work,
-    narrowing_pixels,
-    scales_to_try,
-    tuning_size,
-)
+from linewarden.training.anomaly.backbone import STRONG_WEIGHTS, Backbone, load_backbone, quantise
+from linewarden.training.anomaly.effort import effort_until, full_work, scales_to_try, tuning_size
 from linewarden.training.anomaly.fit import fit_head
 from linewarden.training.anomaly.head import Head
-from linewarden.training.anomaly.narrow import can_narrow
 from linewarden.training.anomaly.tiles import TileSampler
 from linewarden.training.anomaly.tuning import observe
 from linewarden.training.export import chain, to_onnx
@@ -87,14 +73,6 @@ def train_anomaly(
         backbone = _quantise_for(exact, split, spec.scale, options.seed)
         model = backbone.compile()
         effort = 0.6 if finish_by is None else 2 * effort_until(finish_by, model)
-    elif split.fit[0].placement is not None and can_narrow(exact.module):
-        # Only a located part always looks so much the same that it can spare channels.
-        progress("Narrowing the backbone to these photos", 0.35)
-        sampler = _small_tiles(split, spec.scale, options.seed)
-        tiles = in_order(sampler.strange_tile, range(sampler.count_for(narrowing_pixels(effort))))
-        exact = narrow(exact, list(map(as_rgb, tiles)))
-        backbone = _quantise_for(exact, split, spec.scale, options.seed)
-        model = backbone.compile()
 
     progress("Fitting the model", 0.45)
     fitted = fit_head(model, split, spec, full_work(effort), options.seed)
@@ -114,9 +92,5 @@ def train_anomaly(
 
 def _quantise_for(backbone: Backbone, split: Split, scale: float, seed: int) -> Backbone:
     """With ranges that span defects too, so that int8 clips none of them."""
-    sampler = _small_tiles(split, scale, seed)
+    sampler = TileSampler(split.fit, InputSpec(scale=scale, max_side=search.MAX_SIDE // 2), seed)
     return quantise(backbone, [as_rgb(sampler.painted_tile(index)[0]) for index in range(12)])
-
-
-def _small_tiles(split: Split, scale: float, seed: int) -> TileSampler:
-    return TileSampler(split.fit, InputSpec(scale=scale, max_side=search.MAX_SIDE // 2), seed)
