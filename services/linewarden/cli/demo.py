@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from linewarden.demo.line import Answer
 
 _OUTCOMES = {"OK": "green", "NOT_OK": "red", "NOT_DECIDABLE": "yellow"}
-_SCALE = 0.6  # ample for these defects, and it spares the search
+_SCALE = 0.44  # ample for these defects, and it spares the search
 
 
 def demo(
