@@ -8,7 +8,6 @@ Sampled OK parts lie likewise under samples/. The "v1" is the format's version. 
 written last, so it marks a part as whole.
 """
 
-import base64
 import hashlib
 import json
 import re
@@ -171,15 +170,6 @@ def read_verdict(store: ObjectStore, location: str) -> Verdict:
 
 
 def parse_verdict(text: str | bytes, where: str) -> Verdict:
-    """What this release writes suits the constructor, which is six times as quick as `Parse`."""
-    with suppress(Exception):  # anything else is for `Parse` to take, or to find fault with
-        fields = json.loads(text)
-        time = fields.pop("decide_time")
-        for raw in filter(None, (view.get("frame", {}).get("raw") for view in fields["views"])):
-            raw["data"] = base64.b64decode(raw["data"])
-        verdict = Verdict(**fields)
-        verdict.decide_time.FromJsonString(time)
-        return verdict
     try:
         return Parse(text, Verdict(), ignore_unknown_fields=True)
     except (ParseError, UnicodeDecodeError) as error:
