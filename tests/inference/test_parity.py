@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 from linewarden.inference.parity import load_proven, parity_fault
+from linewarden.inference.runtime import OpenVinoModel
+from linewarden.preprocess.decode import as_rgb
+from linewarden.recipe.card import card_path
+from support.toy import bad_image, toy_files, toy_recipe
 from support.toy_classes import toy_class_recipe
 
 
@@ -47,3 +51,21 @@ def test_rounding_is_allowed_and_no_more(tmp_path, kind, output, change, named):
 def test_a_drift_within_the_tolerance_may_change_no_outcome_or_count(tmp_path, classes):
     recipe = toy_class_recipe(tmp_path, "detect", classes=classes)
     assert "another outcome" in fault(recipe, "scores", lambda scores: scores * 0.98)
+
+
+@pytest.mark.parametrize(("drift", "one_size"), [(1, True), (1.01, False)])
+def test_int8_is_compiled_for_one_size_only_if_no_score_moves(
+    tmp_path, monkeypatch, drift, one_size
+):
+    def compiled(onnx, float_type, usual):
+        model = OpenVinoModel(onnx, float_type, usual)
+        return lambda tile: {
+            "score": model(tile)["score"] * (drift if usual else 1),
+            "usual": usual,
+        }
+
+    files = toy_files()
+    files[card_path("toy")] = files[card_path("toy")].replace(b'"float"', b'"int8"')
+    monkeypatch.setattr("linewarden.inference.parity.OpenVinoModel", compiled)
+    model = load_proven(toy_recipe(tmp_path, files=files), "toy")
+    assert bool(model(as_rgb(bad_image()))["usual"]) == one_size

@@ -51,7 +51,7 @@ def test_crowded_frames_get_more_candidates_and_long_boxes_more_overlap():
 
 
 @given(st.integers(0, 10**6), st.sampled_from([64, 240]))
-def test_boxes_stay_on_their_marks_through_mosaic_zoom_and_mirror(step, side):
+def test_boxes_stay_on_their_marks_through_mosaic_blend_zoom_and_mirror(step, side):
     image = np.zeros((side, side), np.uint8)
     image[10:30, 20:56] = 255
     canvases = Canvases([sample(image, [3], [20, 10, 56, 30])], InputSpec())
@@ -59,14 +59,14 @@ def test_boxes_stay_on_their_marks_through_mosaic_zoom_and_mirror(step, side):
     for tile, boxes, labels in zip(batch.image[..., 0], batch.boxes, batch.labels, strict=True):
         assert set(labels.tolist()) <= {3, -1}
         for x0, y0, x1, y1 in boxes[labels == 3].round().int():
-            assert (tile[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1] > 140).all()
+            assert (tile[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1] > 90).all()  # half as bright
 
 
 def test_good_parts_fill_at_most_a_third_of_the_tiles():
     white = sample(np.full((64, 64), 255, np.uint8), [0], [0, 0, 64, 64])
     batches = BoxBatches(Canvases([white] + [frame(64)] * 59, InputSpec()), (48, 48), 16, seed=0)
     pixels = torch.cat([batches(step).image for step in range(10)])
-    assert (pixels < 50).float().mean() == pytest.approx(1 / 3, abs=0.08)
+    assert (pixels < 50).float().mean() == pytest.approx(0.6 / 3 + 0.4 / 9, abs=0.08)  # some blend
 
 
 def cells_reaching(strides):

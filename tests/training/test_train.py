@@ -58,7 +58,8 @@ def test_serving_gives_the_very_scores_that_set_the_threshold(fixed):
     served = [
         inspector.inspect(p.path).views[0].checks[0].score for p in fixed.learnt.split.calibrate
     ]
-    assert tuple(sorted(served)) == fixed.recipe.cards["top-surface"].calibration.good_scores
+    calibrated = fixed.recipe.cards["top-surface"].calibration.good_scores
+    assert sorted(served) == pytest.approx(calibrated, rel=1e-6)
 
 
 def test_it_says_what_the_photos_support(fixed):

@@ -1,6 +1,7 @@
 """Proof that a runtime judges as the calibrated one did."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,31 +18,53 @@ from linewarden.recipe.schema import Check, Kind
 
 _FAINTEST = 0.05  # a reference holds the boxes that score more
 _BOXES_COMPARED = 20
+_UNCHANGED = 1e-4  # a tolerance
 _EDGE_SLACK = 0.08  # of a box's side: how far its edges may move, beyond one pixel
+
+
+class Way(NamedTuple):
+    engine: str  # on a CPU, a float type
+    usual_tile: tuple[int, int] | None = None  # for which it is compiled
+    tolerance: float | None = None  # in place of the card's
+
+
+def ways_to_run(recipe: Recipe, name: str) -> Iterator[Way]:
+    """On this CPU, the fastest first.
+
+    A graph that is compiled for one size rounds differently, and int8 can make much of that. As
+    it saves little, an int8 model may run so only if its scores stay as they were.
+    """
+    precision, size = recipe.cards[name].precision, usual_tile(recipe, name)
+    for float_type in float_types(precision):
+        if size:
+            yield Way(float_type, size, _UNCHANGED if precision == "int8" else None)
+        yield Way(float_type)
 
 
 def load_proven(recipe: Recipe, name: str) -> Model:
     """The model in the fastest float type that keeps its verdicts on this machine."""
     onnx = recipe.read(onnx_path(name))
-    faults = []
-    for float_type in float_types(recipe.cards[name].precision):
-        model = OpenVinoModel(onnx, float_type, usual_tile(recipe, name))
-        if (fault := parity_fault(recipe, name, model)) is None:
+    faults = {}
+    for way in ways_to_run(recipe, name):
+        model = OpenVinoModel(onnx, way.engine, way.usual_tile)
+        if (fault := parity_fault(recipe, name, model, way.tolerance)) is None:
             return model
-        faults.append(f"in {float_type}, {fault}")
+        faults[way.engine] = f"in {way.engine}, {fault}"
     raise InputError(
         f"{recipe.folder}: model {name} does not score on this machine as it did when calibrated "
-        f"({'; '.join(faults)}). Train the recipe on this kind of machine."
+        f"({'; '.join(faults.values())}). Train the recipe on this kind of machine."
     )
 
 
-def parity_fault(recipe: Recipe, name: str, model: Model) -> str | None:
+def parity_fault(
+    recipe: Recipe, name: str, model: Model, tolerance: float | None = None
+) -> str | None:
     """The first reference input on which the model departs from its card, in words."""
     card = recipe.cards[name]
     checks = [check for _, check in recipe.spec.checks() if check.model == name]
     for expected, tile in zip(card.references, reference_tiles(recipe, name), strict=True):
         try:
-            fault = _departure(recipe, checks, expected, model(tile))
+            fault = _departure(recipe, checks, expected, model(tile), tolerance or card.tolerance)
         except Undecidable as error:
             fault = f"fails: {error}"
         if fault:
@@ -92,22 +115,22 @@ def scores_agree(
 
 
 def _departure(
-    recipe: Recipe, checks: Sequence[Check], expected: Reference, outputs: Outputs
+    recipe: Recipe, checks: Sequence[Check], expected: Reference, outputs: Outputs, tolerance: float
 ) -> str | None:
     card = recipe.cards[checks[0].model]
     if card.kind == "anomaly":
         score, thresholds = float(outputs["score"]), set(map(recipe.threshold, checks))
-        agree = scores_agree(expected.score, score, thresholds, card.tolerance)
+        agree = scores_agree(expected.score, score, thresholds, tolerance)
         return None if agree else f"scores {score:.4f} and not {expected.score:.4f}"
 
     actual = observe(expected.file, outputs, len(card.classes), card.suppression)
     for label, was, now in zip(
         card.classes, expected.class_scores, actual.class_scores, strict=True
     ):
-        if abs(now - was) > card.tolerance:
+        if abs(now - was) > tolerance:
             return f"scores {now:.4f} for {label} and not {was:.4f}"
     for box in expected.boxes[:_BOXES_COMPARED]:
-        if not _proposed(box, read_candidates(outputs, len(card.classes)), card.tolerance):
+        if not _proposed(box, read_candidates(outputs, len(card.classes)), tolerance):
             return f"has no {card.classes[box.label]} at {[round(edge) for edge in box.corners]}"
     for check in checks:
         rules = ClassRules.of(check, card.classes, recipe.threshold(check))

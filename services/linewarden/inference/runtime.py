@@ -67,15 +67,12 @@ class _Compiled:
             "ENABLE_CPU_PINNING": False,
         }
         self._model = _core().compile_model(graph, "CPU", config)
-        self._idle: list[ov.InferRequest] = []  # each holds the memory of one call
+        self._local = threading.local()
 
     def __call__(self, tile: Image) -> Outputs:
-        try:
-            request = self._idle.pop()
-        except IndexError:
-            request = self._model.create_infer_request()
-        outputs = request.infer(tile[None]).to_tuple()
-        self._idle.append(request)
+        if not hasattr(self._local, "request"):
+            self._local.request = self._model.create_infer_request()
+        outputs = self._local.request.infer(tile[None]).to_tuple()
         return {name: output[0] for name, output in zip(self._names, outputs, strict=True)}
 
 

@@ -9,14 +9,12 @@ from typing import Literal
 
 from linewarden.contract.errors import InputError
 from linewarden.contract.geometry import Image
-from linewarden.contract.v1.frame_pb2 import Frame
-from linewarden.inference.parity import parity_fault
-from linewarden.inference.runtime import Model, Outputs, float_types
-from linewarden.inference.tiles import usual_tile
+from linewarden.inference.parity import Way, parity_fault, ways_to_run
+from linewarden.inference.runtime import Model, Outputs
+from linewarden.inference.tiles import reference_tiles
 from linewarden.inference.triton_client import Client, Refused
 from linewarden.inference.triton_model import TritonModel
 from linewarden.inference.triton_node import Node
-from linewarden.preprocess.decode import decode
 from linewarden.recipe.card import onnx_path
 from linewarden.recipe.load import Recipe
 from linewarden.recipe.triton import GPU_ENGINES, INSTANCES, config_text, read_signature
@@ -101,34 +99,34 @@ class Triton:
         """In the fastest engine that keeps the recipe's verdicts."""
         self._node.drop_unclaimed_regions()
         card, onnx = recipe.cards[name], recipe.read(onnx_path(name))
-        tile = decode(Frame(encoded=recipe.read(card.references[0].file)))
-        signature = read_signature(card, onnx, tile.shape)
-        one_size, faults = usual_tile(recipe, name) is not None, []
-        for engine in GPU_ENGINES if self._device == "gpu" else float_types(card.precision):
-            config = config_text(signature, engine, one_size=one_size)
+        signature = read_signature(card, onnx, reference_tiles(recipe, name)[0].shape)
+        faults = {}
+        ways = map(Way, GPU_ENGINES) if self._device == "gpu" else ways_to_run(recipe, name)
+        for engine, size, tolerance in ways:
+            config = config_text(signature, engine, one_size=size is not None)
             try:
                 model = TritonModel.join(self._node, config, onnx, signature.outputs, broken)
             except Refused as error:
-                faults.append(f"in {engine}, {error}")
+                faults[engine] = f"in {engine}, {error}"
                 continue
-            if (fault := _fault(recipe, name, model)) is None:
+            if (fault := _fault(recipe, name, model, tolerance)) is None:
                 log.info("model %s of %s runs in %s", name, recipe.spec.name, engine)
                 return model
-            faults.append(f"in {engine}, {fault}")
+            faults[engine] = f"in {engine}, {fault}"
             self._node.drop_unclaimed_models([model.name])
         self._client.require_live()  # one that is stopping refuses any model
         raise InputError(
             f"recipe {recipe.spec.name}: model {name} does not run in Triton as it did when "
-            f"calibrated ({'; '.join(faults)})"
+            f"calibrated ({'; '.join(faults.values())})"
         )
 
 
-def _fault(recipe: Recipe, name: str, model: TritonModel) -> str | None:
+def _fault(recipe: Recipe, name: str, model: TritonModel, tolerance: float | None) -> str | None:
     """Its fault in parity. A model that does not pass is closed."""
     with ExitStack() as stack:
         stack.callback(model.close)
         for _ in range(INSTANCES):  # they take calls in turn
-            if fault := parity_fault(recipe, name, model):
+            if fault := parity_fault(recipe, name, model, tolerance):
                 return fault
         stack.pop_all()
         return None
