@@ -62,12 +62,13 @@ class Replica:
                 weigh = partial(asyncio.to_thread, self._weigh, spool)
                 work.append(repeat(weigh, _WEIGH_SPOOL_S, "measuring the spool"))
             await stack.enter_async_context(chores(*work))
-            await self._work(stage)
+            await self._work(stage, queues)
         log.info("%s has drained", self._name)
 
-    async def _work(self, stage: Stage) -> None:
+    async def _work(self, stage: Stage, queues: Queues) -> None:
         async with stage(self._settings) as gauge:
             self._ready.set()
+            await beat(queues, self._id, self._heartbeat())  # at once, or `status` would lag Ray
             while not self._draining.is_set():
                 try:
                     self.load = await asyncio.wait_for(gauge(), 5 * GAUGE_S)
