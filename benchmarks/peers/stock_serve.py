@@ -29,6 +29,7 @@ from linewarden.inspector import Inspector
 from linewarden.plant.launcher.ray_head import keep_ray_at_home
 from linewarden.recipe.load import Recipe, load_recipe
 
+ANY_PORT = "127.0.0.1", 0
 SERVICER = "linewarden.contract.v1.inspection_pb2_grpc.add_InspectionServiceServicer_to_server"
 
 
@@ -82,10 +83,13 @@ def main(recipe: Path, data: Annotated[Path, typer.Option()]) -> None:
     import ray  # only now, as it reads the environment when it is imported
     from ray import serve
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    with socket.create_server(ANY_PORT) as probe, socket.create_server(ANY_PORT) as other:
+        port, http_port = probe.getsockname()[1], other.getsockname()[1]
     ray.init(include_dashboard=False, log_to_driver=False, _node_ip_address="127.0.0.1")
-    serve.start(grpc_options={"port": port, "grpc_servicer_functions": [SERVICER]})
+    serve.start(
+        http_options={"port": http_port},
+        grpc_options={"port": port, "grpc_servicer_functions": [SERVICER]},
+    )
     # Room for every call in flight, or Serve would spend its time on retries.
     deploy = serve.deployment(max_ongoing_requests=100, ray_actor_options={"num_cpus": 0})
     folder = recipe.resolve()
