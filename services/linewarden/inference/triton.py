@@ -70,6 +70,8 @@ class Triton:
                     if wanted := self._proven.get(key) is old:
                         self._proven[key] = new
                 (old if wanted else new).model.close()
+                if not wanted:  # it was let go meanwhile, and so has just been loaded for nobody
+                    self._node.drop_unclaimed_models([new.model.name])
                 self._node.drop_unclaimed_regions()
 
     def close(self) -> None:
