@@ -1,6 +1,7 @@
 """The default detector: its scale, its tiles, its assignment, and that it learns."""
 
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -50,23 +51,51 @@ def test_crowded_frames_get_more_candidates_and_long_boxes_more_overlap():
     assert scores.shape == (1, 3000) and scores.min() < 1e-9
 
 
+def blending(share):
+    return mock.patch("linewarden.training.detect.tiles._BLENDED", share)
+
+
 @given(st.integers(0, 10**6), st.sampled_from([64, 240]))
-def test_boxes_stay_on_their_marks_through_mosaic_blend_zoom_and_mirror(step, side):
+def test_boxes_stay_on_their_marks_through_mosaic_zoom_and_mirror(step, side):
     image = np.zeros((side, side), np.uint8)
     image[10:30, 20:56] = 255
     canvases = Canvases([sample(image, [3], [20, 10, 56, 30])], InputSpec())
-    batch = BoxBatches(canvases, (96, 80), 2, seed=0)(step)
+    with blending(0):
+        batch = BoxBatches(canvases, (96, 80), 2, seed=0)(step)
     for tile, boxes, labels in zip(batch.image[..., 0], batch.boxes, batch.labels, strict=True):
         assert set(labels.tolist()) <= {3, -1}
         for x0, y0, x1, y1 in boxes[labels == 3].round().int():
-            assert (tile[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1] > 90).all()  # half as bright
+            assert (tile[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1] > 140).all()
 
 
 def test_good_parts_fill_at_most_a_third_of_the_tiles():
     white = sample(np.full((64, 64), 255, np.uint8), [0], [0, 0, 64, 64])
     batches = BoxBatches(Canvases([white] + [frame(64)] * 59, InputSpec()), (48, 48), 16, seed=0)
-    pixels = torch.cat([batches(step).image for step in range(10)])
-    assert (pixels < 50).float().mean() == pytest.approx(0.6 / 3 + 0.4 / 9, abs=0.08)  # some blend
+    with blending(0):
+        pixels = torch.cat([batches(step).image for step in range(10)])
+    assert (pixels < 50).float().mean() == pytest.approx(1 / 3, abs=0.08)
+
+
+@pytest.mark.parametrize("step", range(5))
+def test_a_blended_tile_is_the_mean_of_two_and_has_the_boxes_of_both(step):
+    image = np.zeros((64, 64), np.uint8)
+    image[10:30, 20:56] = 255
+    batches = BoxBatches(
+        Canvases([sample(image, [3], [20, 10, 56, 30])], InputSpec()), (96, 80), 1, 0
+    )
+    fill, tiles, boxes = batches._fill, [], []
+
+    def watched(tile, *arguments):
+        own, labels = fill(tile, *arguments)
+        tiles.append(tile.copy())
+        boxes.extend(own[labels == 3].tolist())
+        return own, labels
+
+    with blending(1), mock.patch.object(batches, "_fill", watched):
+        batch = batches(step)
+    assert len(tiles) == 2
+    np.testing.assert_allclose(batch.image[0], np.mean(tiles, axis=0), atol=0.5)
+    assert batch.boxes[batch.labels == 3].tolist() == boxes
 
 
 def cells_reaching(strides):
